@@ -1,0 +1,1 @@
+//! The attributes of opsmith: #[op], #[helper] and #[kernel].

@@ -1,0 +1,1 @@
+//! The generator behind opsmith's attributes and ops.toml.

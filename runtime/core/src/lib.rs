@@ -1,0 +1,1 @@
+//! Tensors, SIMD lanes, op tables and the eager runtime of opsmith.

@@ -1,0 +1,1 @@
+//! Declare a tensor op once.
