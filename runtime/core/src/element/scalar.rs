@@ -1,0 +1,55 @@
+use std::fmt;
+
+/// One number of any dtype, held without loss.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Scalar {
+    /// A `bool`.
+    Bool(bool),
+    /// Any signed integer.
+    Int(i64),
+    /// Any unsigned integer.
+    Uint(u64),
+    /// Any float.
+    Float(f64),
+}
+
+impl Scalar {
+    /// The value as an integer, if it is exactly one. A `bool` is 0 or 1.
+    pub(crate) fn exact_integer(self) -> Option<i128> {
+        match self {
+            Self::Bool(value) => Some(value.into()),
+            Self::Int(value) => Some(value.into()),
+            Self::Uint(value) => Some(value.into()),
+            Self::Float(value) => (value.fract() == 0.0).then_some(value as i128),
+        }
+    }
+
+    /// The nearest `f32` whose last bit is set if any bit was lost. Rounding that to a half type
+    /// gives the same result as rounding the exact value once.
+    #[inline]
+    pub(crate) fn to_odd_f32(self) -> f32 {
+        use std::cmp::Ordering::{Equal, Greater};
+        let near: f32 = super::Element::from_scalar(self);
+        let excess = match self {
+            Self::Bool(_) => None,
+            Self::Int(value) => Some((near.abs() as u128).cmp(&value.unsigned_abs().into())),
+            Self::Uint(value) => Some((near as u128).cmp(&value.into())),
+            Self::Float(value) => f64::from(near.abs()).partial_cmp(&value.abs()),
+        };
+        match excess {
+            None | Some(Equal) => near,
+            Some(order) => f32::from_bits((near.to_bits() - u32::from(order == Greater)) | 1),
+        }
+    }
+}
+
+impl fmt::Display for Scalar {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Bool(value) => value.fmt(f),
+            Self::Int(value) => value.fmt(f),
+            Self::Uint(value) => value.fmt(f),
+            Self::Float(value) => fmt::Debug::fmt(value, f),
+        }
+    }
+}

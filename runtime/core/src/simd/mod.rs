@@ -1,0 +1,14 @@
+//! SIMD: the levels, and values that span several registers.
+
+mod isa;
+mod lanes;
+mod level;
+pub(crate) mod math;
+mod tail;
+mod wide;
+
+pub use isa::Isa;
+pub(crate) use isa::{Baseline, BaselineToken, Best, Middle, baseline_token};
+pub use lanes::Lanes;
+pub(crate) use lanes::{load, store};
+pub use level::SimdLevel;

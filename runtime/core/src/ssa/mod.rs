@@ -1,0 +1,2 @@
+mod primitive;
+pub use primitive::Primitive;
