@@ -1,0 +1,103 @@
+//! An owned block of initialised bytes.
+#![expect(unsafe_code)]
+
+use std::alloc::{self, Layout};
+use std::mem::ManuallyDrop;
+
+use super::pool;
+use crate::error::error;
+use crate::{Element, Result};
+
+/// A cache line, and the widest register.
+const ALIGNMENT: usize = 64;
+
+/// A block from the global allocator.
+#[derive(Debug)]
+pub(super) struct Block {
+    start: *mut u8,
+    layout: Layout,
+}
+
+// SAFETY: a block owns its bytes, as a `Vec<u8>` does.
+unsafe impl Send for Block {}
+// SAFETY: as above.
+unsafe impl Sync for Block {}
+
+impl Block {
+    /// Bytes that can be used after aligning the start.
+    pub(super) fn capacity(&self) -> usize {
+        self.layout.size() - ALIGNMENT
+    }
+
+    fn zeroed(capacity: usize) -> Option<Self> {
+        // Aligned by hand, since an over-aligned request makes the allocator write every zero.
+        let layout = Layout::from_size_align(capacity.checked_add(ALIGNMENT)?, 1).ok()?;
+        // SAFETY: the size is not zero.
+        let start = unsafe { alloc::alloc_zeroed(layout) };
+        (!start.is_null()).then(|| Self { start, layout })
+    }
+}
+
+impl Drop for Block {
+    fn drop(&mut self) {
+        if self.layout.size() > 0 {
+            // SAFETY: the global allocator gave out `start` with this layout.
+            unsafe { alloc::dealloc(self.start, self.layout) }
+        }
+    }
+}
+
+/// Memory that is aligned for its elements and holds whatever was last written to it.
+#[derive(Debug)]
+pub(crate) struct Buffer {
+    block: Option<Block>,
+    /// The distance from the block's start to the data.
+    padding: usize,
+    pooled: bool,
+}
+
+impl Buffer {
+    /// A buffer of no bytes.
+    pub(crate) const NONE: Self = Self { block: None, padding: 0, pooled: false };
+
+    /// At least `bytes` bytes, which return to the pool.
+    pub(crate) fn pooled(bytes: usize) -> Result<Self> {
+        let capacity = pool::size_class(bytes);
+        let block = pool::take(capacity).or_else(|| Block::zeroed(capacity)).or_else(|| {
+            pool::clear();
+            Block::zeroed(capacity)
+        });
+        let block = block.ok_or_else(|| error!(Memory, "cannot allocate {bytes} bytes; work on smaller tensors"))?;
+        Ok(Self { padding: block.start.addr().wrapping_neg() % ALIGNMENT, block: Some(block), pooled: true })
+    }
+
+    /// Takes over a vector's allocation.
+    pub(crate) fn adopt<E: Element>(vector: Vec<E>) -> Self {
+        let mut vector = ManuallyDrop::new(vector);
+        let layout = Layout::array::<E>(vector.capacity()).expect("a vector's capacity has a layout");
+        Self { block: Some(Block { start: vector.as_mut_ptr().cast(), layout }), padding: 0, pooled: false }
+    }
+
+    #[inline]
+    pub(crate) fn data(&self) -> *mut u8 {
+        self.block.as_ref().map_or(std::ptr::dangling_mut::<u64>().cast(), |block| block.start.wrapping_add(self.padding))
+    }
+
+    /// The size of a pooled buffer.
+    pub(super) fn capacity(&self) -> usize {
+        self.block.as_ref().filter(|_| self.pooled).map_or(0, Block::capacity)
+    }
+
+    /// Frees the memory without offering it to the pool.
+    pub(crate) fn free(&mut self) {
+        self.block = None;
+    }
+}
+
+impl Drop for Buffer {
+    fn drop(&mut self) {
+        if let Some(block) = self.block.take().filter(|_| self.pooled) {
+            pool::give(block);
+        }
+    }
+}

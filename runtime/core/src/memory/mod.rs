@@ -1,0 +1,19 @@
+//! The memory behind tensors.
+//!
+//! A dropped tensor's buffer is kept for the next one of its size: up to 4 KiB by the thread that
+//! dropped it (127 KiB in all), and otherwise in one pool for the process.
+
+mod buffer;
+mod pool;
+mod scratch;
+
+pub(crate) use buffer::Buffer;
+pub use pool::{DEFAULT_POOL_LIMIT, pooled_bytes, set_pool_limit};
+pub use scratch::Scratch;
+
+/// Frees what the pool holds, and what this thread keeps.
+pub fn trim() {
+    crate::tensor::clear_shelves();
+    scratch::clear();
+    pool::clear();
+}

@@ -1,0 +1,74 @@
+//! The process's pool of idle buffers.
+
+use std::collections::VecDeque;
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use super::buffer::Block;
+
+/// The bytes that the pool may hold until [`set_pool_limit`] is called: 256 MiB.
+pub const DEFAULT_POOL_LIMIT: usize = 256 << 20;
+
+/// Keeps the search short.
+const MAX_BLOCKS: usize = 256;
+
+struct Pool {
+    /// The last one was returned last, and is the likeliest to be in cache.
+    blocks: VecDeque<Block>,
+    bytes: usize,
+    limit: usize,
+}
+
+static POOL: Mutex<Pool> = Mutex::new(Pool { blocks: VecDeque::new(), bytes: 0, limit: DEFAULT_POOL_LIMIT });
+
+fn lock() -> MutexGuard<'static, Pool> {
+    POOL.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+impl Pool {
+    fn shrink_to(&mut self, limit: usize) {
+        while (self.bytes > limit || self.blocks.len() > MAX_BLOCKS)
+            && let Some(oldest) = self.blocks.pop_front()
+        {
+            self.bytes -= oldest.capacity();
+        }
+    }
+}
+
+/// Rounds up by at most a quarter, so that near sizes share buffers.
+pub(super) fn size_class(bytes: usize) -> usize {
+    let bytes = bytes.max(64);
+    bytes.checked_next_multiple_of(1 << (bytes.ilog2() - 2)).unwrap_or(bytes)
+}
+
+pub(super) fn take(capacity: usize) -> Option<Block> {
+    let mut pool = lock();
+    let index = pool.blocks.iter().rposition(|block| block.capacity() == capacity)?;
+    pool.bytes -= capacity;
+    pool.blocks.remove(index)
+}
+
+pub(super) fn give(block: Block) {
+    let mut pool = lock();
+    let limit = pool.limit;
+    if block.capacity() <= limit {
+        pool.bytes += block.capacity();
+        pool.blocks.push_back(block);
+        pool.shrink_to(limit);
+    }
+}
+
+pub(super) fn clear() {
+    lock().shrink_to(0);
+}
+
+/// The bytes of the idle buffers in the pool.
+pub fn pooled_bytes() -> usize {
+    lock().bytes
+}
+
+/// Sets how many bytes the pool may hold, and frees the oldest buffers beyond that.
+pub fn set_pool_limit(bytes: usize) {
+    let mut pool = lock();
+    pool.limit = bytes;
+    pool.shrink_to(bytes);
+}

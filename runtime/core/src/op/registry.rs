@@ -1,0 +1,39 @@
+//! What every linked crate has declared. A warm call never reads it.
+#![expect(unsafe_code, reason = "linkme places these in link sections")]
+
+use super::{Kernels, OpDef};
+use crate::DType;
+
+// The names become link sections, which all crates in a program share. They carry the version so
+// that two versions of opsmith can be linked together.
+#[doc(hidden)]
+#[linkme::distributed_slice]
+pub static OPSMITH_0_1_OPS: [&'static OpDef];
+
+#[doc(hidden)]
+#[linkme::distributed_slice]
+pub static OPSMITH_0_1_KERNELS: [Registration];
+
+pub use {OPSMITH_0_1_KERNELS as KERNELS, OPSMITH_0_1_OPS as OPS};
+
+/// A kernel added with `#[kernel]`.
+#[derive(Debug)]
+pub struct Registration {
+    /// The op that it serves.
+    pub op: fn() -> &'static OpDef,
+    /// The dtype that it serves.
+    pub dtype: DType,
+    /// The highest priority wins. An op's own kernels have 0.
+    pub priority: i32,
+    /// Its file and line.
+    pub source: &'static str,
+    /// Its code.
+    pub kernels: &'static Kernels,
+}
+
+/// Every op in the program, sorted by crate and name.
+pub fn all() -> Vec<&'static OpDef> {
+    let mut ops = OPS.to_vec();
+    ops.sort_by_key(|op| (op.signature().crate_name(), op.name(), op.signature().module));
+    ops
+}

@@ -1,0 +1,148 @@
+use std::fmt;
+
+use crate::DType;
+
+/// All that a declaration says about an op, apart from its code.
+#[derive(Clone, Copy, Debug)]
+pub struct Signature {
+    /// The name of the typed function.
+    pub name: &'static str,
+    /// The module that declares it.
+    pub module: &'static str,
+    /// Its documentation.
+    pub doc: &'static str,
+    /// The file and line of the declaration.
+    pub source: &'static str,
+    /// How its body is run.
+    pub kind: Kind,
+    /// The tensors that it takes.
+    pub inputs: &'static [Param],
+    /// The tensors that it gives.
+    pub outputs: &'static [Param],
+    /// The plain values that it takes.
+    pub attributes: &'static [AttributeSpec],
+}
+
+/// The four kinds of op.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Kind {
+    /// One formula for each element, with broadcasting.
+    Elementwise,
+    /// One formula for each row along the last axis.
+    Rowwise,
+    /// A fold over any axes.
+    Reduce,
+    /// A shape function and hand-written kernels.
+    General,
+}
+
+/// A tensor input or output.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Param {
+    /// Its name in the declaration.
+    pub name: &'static str,
+    /// Its dtype.
+    pub dtype: TypeSpec,
+    /// How it is passed.
+    pub form: Form,
+}
+
+/// Where a parameter's dtype comes from.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum TypeSpec {
+    /// The op's type parameter.
+    Generic,
+    /// Always this one.
+    Fixed(DType),
+    /// Whatever the caller passes.
+    Any,
+    /// The attribute at this index.
+    Attribute(usize),
+}
+
+impl TypeSpec {
+    /// The dtype when the type parameter is `key`, if that settles it.
+    #[inline(always)]
+    pub const fn given(self, key: DType) -> Option<DType> {
+        match self {
+            Self::Generic => Some(key),
+            Self::Fixed(dtype) => Some(dtype),
+            Self::Any | Self::Attribute(_) => None,
+        }
+    }
+}
+
+/// How a tensor parameter is passed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Form {
+    /// One tensor. In a rowwise op, one value for each row.
+    One,
+    /// A tensor whose last axis is a row.
+    Row,
+    /// One tensor or none.
+    Optional,
+    /// Any number of tensors.
+    Variadic,
+    /// A tensor that the op updates.
+    InPlace,
+}
+
+/// A parameter of a plain type.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct AttributeSpec {
+    /// Its name in the declaration.
+    pub name: &'static str,
+    /// Its Rust type.
+    pub type_name: &'static str,
+    /// The source text of its default.
+    pub default: Option<&'static str>,
+}
+
+impl fmt::Display for Kind {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::Elementwise => "elementwise",
+            Self::Rowwise => "rowwise",
+            Self::Reduce => "reduce",
+            Self::General => "general",
+        })
+    }
+}
+
+impl Signature {
+    /// The crate that declares the op. An op's identity is `crate::name`.
+    pub fn crate_name(&self) -> &'static str {
+        self.module.split("::").next().unwrap_or(self.module)
+    }
+
+    fn type_of(&self, param: &Param) -> String {
+        let dtype = match param.dtype {
+            TypeSpec::Generic => "T",
+            TypeSpec::Fixed(dtype) => dtype.name(),
+            TypeSpec::Any => "Any",
+            TypeSpec::Attribute(index) => self.attributes[index].name,
+        };
+        match param.form {
+            Form::One => dtype.to_owned(),
+            Form::Row => format!("Row<{dtype}>"),
+            Form::Optional => format!("Option<{dtype}>"),
+            Form::Variadic => format!("[{dtype}]"),
+            Form::InPlace => format!("&mut {dtype}"),
+        }
+    }
+}
+
+/// Prints `rms_norm(x: Row<T>, weight: Row<T>, eps: f32) -> Row<T>`.
+impl fmt::Display for Signature {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let inputs = self.inputs.iter().map(|input| format!("{}: {}", input.name, self.type_of(input)));
+        let axes = (self.kind == Kind::Reduce).then(|| "axes".to_owned());
+        let attributes = self.attributes.iter().map(|spec| format!("{}: {}", spec.name, spec.type_name));
+        write!(f, "{}({})", self.name, inputs.chain(axes).chain(attributes).collect::<Vec<_>>().join(", "))?;
+        match &self.outputs.iter().map(|output| self.type_of(output)).collect::<Vec<_>>()[..] {
+            [] => Ok(()),
+            [output] => write!(f, " -> {output}"),
+            outputs => write!(f, " -> ({})", outputs.join(", ")),
+        }
+    }
+}

@@ -1,0 +1,94 @@
+//! Printing, in the manner of NumPy.
+
+use std::fmt::{self, Write};
+
+use super::Tensor;
+use super::layout::Dims;
+use crate::{Element, Scalar, with_element};
+
+/// A tensor with more elements than this prints only `EDGE` at each end of each axis.
+const WHOLE: usize = 1000;
+const EDGE: usize = 3;
+/// Many short axes have no middle to leave out, so printing stops after this many elements.
+const MOST: usize = 10_000;
+const LINE: usize = 100;
+
+/// What stands between two elements.
+enum Piece {
+    Element(Scalar),
+    /// Moves on along `axis`, past left-out indices if `skips`.
+    Next { axis: usize, skips: bool },
+}
+
+fn pieces(tensor: &Tensor, edge: Option<usize>) -> (Vec<Piece>, bool) {
+    let shape = tensor.shape();
+    let (mut index, mut pieces) = (Dims::from_elem(0, shape.len()), Vec::new());
+    while pieces.len() < 2 * MOST {
+        let element = with_element!(tensor.dtype(), E => {
+            tensor.view().typed::<E>().ok().and_then(|view| view.get(&index)).map(E::to_scalar)
+        });
+        pieces.extend(element.map(Piece::Element));
+        let Some(axis) = (0..shape.len()).rfind(|&axis| index[axis] + 1 < shape[axis]) else { return (pieces, true) };
+        index[axis + 1..].fill(0);
+        index[axis] += 1;
+        let skips = edge == Some(index[axis]) && shape[axis] > 2 * index[axis];
+        if skips {
+            index[axis] = shape[axis] - index[axis];
+        }
+        pieces.push(Piece::Next { axis, skips });
+    }
+    (pieces, false)
+}
+
+/// One format for all the floats of a tensor, so that their points line up.
+fn float_format(values: &[f64], precision: Option<usize>) -> impl Fn(f64) -> String {
+    let sizes = || values.iter().map(|value| value.abs()).filter(|size| size.is_finite() && *size > 0.0);
+    let scientific = sizes().any(|size| size >= 1e8) || sizes().any(|size| size < 1e-4);
+    let whole = !scientific && sizes().all(|size| size.fract() == 0.0);
+    let digits = precision.unwrap_or(if whole { 1 } else { 4 });
+    move |value| if scientific { format!("{value:.digits$e}") } else { format!("{value:.digits$}") }
+}
+
+/// Prints the elements, then the dtype and shape. `{:.2}` sets the decimals, and `{:#}` prints up
+/// to 10,000 elements without leaving out the middle.
+impl fmt::Display for Tensor {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let rank = self.rank();
+        if self.is_empty() {
+            return write!(f, "[] {}{:?}", self.dtype(), self.shape());
+        }
+        let (pieces, complete) = pieces(self, (self.len() > WHOLE && !f.alternate()).then_some(EDGE));
+        let elements = pieces.iter().filter_map(|piece| if let Piece::Element(value) = piece { Some(*value) } else { None });
+        let floats: Vec<f64> = elements.clone().map(f64::from_scalar).collect();
+        let float = float_format(&floats, f.precision());
+        let text = |value| if let Scalar::Float(value) = value { float(value) } else { value.to_string() };
+        let width = elements.map(|value| text(value).len()).max().unwrap_or(0);
+
+        let mut out = "[".repeat(rank);
+        for piece in &pieces {
+            match *piece {
+                Piece::Element(value) => write!(out, "{:>width$}", text(value))?,
+                Piece::Next { axis, skips } => {
+                    let depth = rank - 1 - axis;
+                    let column = out.len() - out.rfind('\n').map_or(0, |end| end + 1);
+                    let gap = if depth == 0 && column + width + 3 <= LINE {
+                        ", ".to_owned()
+                    } else {
+                        format!(",{}{}", "\n".repeat(depth.clamp(1, 2)), " ".repeat(axis + 1))
+                    };
+                    let skipped = if skips { format!("...{gap}") } else { String::new() };
+                    write!(out, "{}{gap}{skipped}{}", "]".repeat(depth), "[".repeat(depth))?;
+                }
+            }
+        }
+        let rest = if complete { "" } else { "..." };
+        write!(f, "{out}{rest}{} {}{:?}", "]".repeat(rank), self.dtype(), self.shape())
+    }
+}
+
+impl fmt::Debug for Tensor {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        // `{:#?}` of a struct should not turn on the long form.
+        write!(f, "{self}")
+    }
+}

@@ -1,0 +1,144 @@
+//! Tensors: making, viewing and reading them.
+
+mod display;
+#[cfg(feature = "safetensors")]
+pub mod file;
+pub(crate) mod layout;
+mod node;
+mod operators;
+mod views;
+
+pub use node::Tensor;
+pub(crate) use node::{SMALL_BYTES, clear_shelves, reach};
+
+use crate::cpu::Cpu;
+use crate::error::error;
+use crate::view::AnyOutput;
+use crate::{DType, Element, Result, Scalar, with_element};
+
+impl Tensor {
+    /// A tensor of rank 0.
+    pub fn scalar<E: Element>(value: E) -> Self {
+        Self::from_vec(vec![value], []).expect("rank 0 has one element")
+    }
+
+    /// A tensor of rank 1, with a copy of `elements`.
+    pub fn from_slice<E: Element>(elements: &[E]) -> Self {
+        Self::from_vec(elements.to_vec(), [elements.len()]).expect("the shape is the length")
+    }
+
+    /// A tensor whose element at each row-major position is `element(position)`.
+    pub fn from_fn<E: Element>(shape: impl AsRef<[usize]>, mut element: impl FnMut(usize) -> E) -> Result<Self> {
+        let mut tensor = Self::unfilled(E::DTYPE, shape.as_ref())?;
+        for (position, slot) in tensor.output().typed()?.iter_mut().enumerate() {
+            *slot = element(position);
+        }
+        Ok(tensor)
+    }
+
+    /// A tensor with `value` everywhere.
+    pub fn full<E: Element>(value: E, shape: impl AsRef<[usize]>) -> Result<Self> {
+        Self::from_fn(shape, |_| value)
+    }
+
+    /// A tensor of zeros.
+    pub fn zeros(dtype: DType, shape: impl AsRef<[usize]>) -> Result<Self> {
+        let mut tensor = Self::unfilled(dtype, shape.as_ref())?;
+        tensor.output().zero();
+        Ok(tensor)
+    }
+
+    /// A tensor of ones.
+    pub fn ones(dtype: DType, shape: impl AsRef<[usize]>) -> Result<Self> {
+        Self::filled(Scalar::Bool(true), dtype, shape.as_ref())
+    }
+
+    pub(crate) fn filled(value: Scalar, dtype: DType, shape: &[usize]) -> Result<Self> {
+        with_element!(dtype, E => Self::full(E::from_scalar(value), shape))
+    }
+
+    /// The extent of each axis.
+    #[inline]
+    pub fn shape(&self) -> &[usize] {
+        &self.layout().shape
+    }
+
+    /// The shape as an array, for `let [batch, tokens] = x.dims()?`.
+    pub fn dims<const RANK: usize>(&self) -> Result<[usize; RANK]> {
+        self.view().dims()
+    }
+
+    /// The distance between neighbours along each axis, in elements.
+    #[inline]
+    pub fn strides(&self) -> &[isize] {
+        &self.layout().strides
+    }
+
+    /// The number of axes.
+    #[inline]
+    pub fn rank(&self) -> usize {
+        self.shape().len()
+    }
+
+    /// The number of elements.
+    #[inline]
+    pub fn len(&self) -> usize {
+        self.layout().len
+    }
+
+    /// Whether there are no elements.
+    #[inline]
+    pub fn is_empty(&self) -> bool {
+        self.len() == 0
+    }
+
+    /// Whether the elements are adjacent and in row-major order.
+    #[inline]
+    pub fn is_contiguous(&self) -> bool {
+        self.layout().contiguous
+    }
+
+    /// This tensor if it is contiguous, otherwise a contiguous copy.
+    pub fn contiguous(&self) -> Result<Self> {
+        if self.is_contiguous() { Ok(self.clone()) } else { self.view().to_tensor() }
+    }
+
+    /// The elements of a contiguous tensor, with no copy.
+    pub fn as_slice<E: Element>(&self) -> Result<&[E]> {
+        let elements = self.view().typed()?.as_slice();
+        elements.ok_or_else(|| error!(Shape, "the elements are not contiguous; call `contiguous` first, or use `to_vec`"))
+    }
+
+    /// The elements, for writing. They are copied first if they are shared or not contiguous.
+    pub fn as_mut_slice<E: Element>(&mut self) -> Result<&mut [E]> {
+        self.make_writable()?;
+        Ok(self.output().typed()?.into_slice())
+    }
+
+    pub(crate) fn make_writable(&mut self) -> Result<()> {
+        if !self.is_writable() {
+            *self = self.view().to_tensor()?;
+        }
+        Ok(())
+    }
+
+    /// A copy of the elements, in row-major order.
+    pub fn to_vec<E: Element>(&self) -> Result<Vec<E>> {
+        let (view, len) = (self.view().typed::<E>()?, self.len());
+        let mut elements = bytemuck::try_zeroed_vec(len)
+            .map_err(|()| error!(Memory, "cannot allocate a vector of {len} elements; read a slice of the tensor"))?;
+        match view.as_slice() {
+            Some(slice) => elements.copy_from_slice(slice),
+            None => AnyOutput::new(&mut elements, self.shape())?.copy_from(&Cpu::current()?, self.view())?,
+        }
+        Ok(elements)
+    }
+
+    /// The only element.
+    pub fn item<E: Element>(&self) -> Result<E> {
+        match self.len() {
+            1 => Ok(self.as_slice()?[0]),
+            _ => Err(error!(Shape, "`item` needs one element, but the shape is {:?}; use `to_vec`", self.shape())),
+        }
+    }
+}

@@ -1,0 +1,250 @@
+//! What a [`Tensor`] points to, and its recycling.
+//!
+//! The invariant: every position of a node's layout, counted from `data`, is a valid element of its
+//! dtype in its own buffer or its base's. Memory is written only through its sole owner.
+#![expect(unsafe_code)]
+
+use std::cell::Cell;
+use std::mem::ManuallyDrop;
+
+use triomphe::{Arc, UniqueArc};
+
+use super::layout::{Layout, element_count};
+use crate::error::error;
+use crate::memory::Buffer;
+use crate::view::{AnyOutput, AnyView};
+use crate::{DType, Element, Result};
+
+/// An array of any rank, with one [`DType`].
+///
+/// A clone or a view shares the elements, and no op changes elements that are shared. Pass a
+/// tensor to an op by value, and its buffer may become the output.
+#[derive(Clone)]
+pub struct Tensor(ManuallyDrop<Arc<Node>>);
+
+struct Node {
+    data: *mut u8,
+    dtype: DType,
+    /// Where the node goes when it is dropped: 0 if it has no buffer to keep.
+    shelf: u8,
+    layout: Layout,
+    /// The tensor that owns a view's memory.
+    base: Option<Tensor>,
+    buffer: Buffer,
+}
+
+// SAFETY: `data` points into memory that the node keeps alive, and shared memory is only read.
+unsafe impl Send for Node {}
+// SAFETY: as above.
+unsafe impl Sync for Node {}
+
+/// Shelf `i > 0` holds nodes with buffers of `32 << i` bytes.
+const SHELVES: usize = 8;
+const DEPTH: usize = 16;
+pub(crate) const SMALL_BYTES: usize = 32 << (SHELVES - 1);
+
+struct Shelf {
+    len: Cell<usize>,
+    nodes: [Cell<Option<UniqueArc<Node>>>; DEPTH],
+}
+
+thread_local! {
+    static IDLE: [Shelf; SHELVES] =
+        const { [const { Shelf { len: Cell::new(0), nodes: [const { Cell::new(None) }; DEPTH] } }; SHELVES] };
+}
+
+#[inline(always)]
+fn take(shelf: usize) -> Option<UniqueArc<Node>> {
+    let node = IDLE.try_with(|idle| {
+        let shelf = idle.get(shelf)?;
+        let top = shelf.len.get().wrapping_sub(1);
+        let node = shelf.nodes.get(top)?.take();
+        shelf.len.set(top);
+        node
+    });
+    node.ok().flatten()
+}
+
+pub(crate) fn clear_shelves() {
+    for shelf in 0..SHELVES {
+        while let Some(mut node) = take(shelf) {
+            node.buffer.free();
+        }
+    }
+}
+
+#[cold]
+fn fresh(shelf: usize, buffer: Buffer) -> UniqueArc<Node> {
+    let (data, shelf) = (buffer.data(), shelf as u8);
+    UniqueArc::new(Node { data, dtype: DType::U8, shelf, layout: Layout::SCALAR, base: None, buffer })
+}
+
+#[inline(always)]
+fn bare() -> UniqueArc<Node> {
+    take(0).unwrap_or_else(|| fresh(0, Buffer::NONE))
+}
+
+fn owning(buffer: Buffer) -> UniqueArc<Node> {
+    let mut node = bare();
+    (node.data, node.buffer) = (buffer.data(), buffer);
+    node
+}
+
+#[inline(never)]
+fn allocate(shelf: usize, bytes: usize) -> Result<UniqueArc<Node>> {
+    Ok(if shelf < SHELVES { fresh(shelf, Buffer::pooled(32 << shelf)?) } else { owning(Buffer::pooled(bytes)?) })
+}
+
+impl Drop for Tensor {
+    #[inline]
+    fn drop(&mut self) {
+        // SAFETY: the field is not used again.
+        recycle(unsafe { ManuallyDrop::take(&mut self.0) });
+    }
+}
+
+fn recycle(node: Arc<Node>) {
+    let Ok(mut node) = Arc::try_unique(node) else { return };
+    if node.shelf == 0 && node.base.take().is_none() {
+        node.buffer = Buffer::NONE;
+    }
+    _ = IDLE.try_with(|idle| {
+        let shelf = &idle[usize::from(node.shelf) % SHELVES];
+        if let Some(slot) = shelf.nodes.get(shelf.len.get()) {
+            // The slot is empty, so there is nothing to drop.
+            std::mem::forget(slot.replace(Some(node)));
+            shelf.len.set(shelf.len.get() + 1);
+        }
+    });
+}
+
+impl Tensor {
+    #[inline(always)]
+    fn seal(mut node: UniqueArc<Node>, dtype: DType) -> Self {
+        node.dtype = dtype;
+        Self(ManuallyDrop::new(node.shareable()))
+    }
+
+    /// A contiguous tensor whose elements are valid but arbitrary.
+    #[inline]
+    pub(crate) fn unfilled(dtype: DType, shape: &[usize]) -> Result<Self> {
+        Self::allocate(dtype, shape, element_count(shape)?)
+    }
+
+    /// [`unfilled`](Self::unfilled), in the shape of `self`.
+    #[inline(always)]
+    pub(crate) fn unfilled_like(&self, dtype: DType) -> Result<Self> {
+        Self::allocate(dtype, self.shape(), self.len())
+    }
+
+    #[inline(always)]
+    fn allocate(dtype: DType, shape: &[usize], len: usize) -> Result<Self> {
+        let bytes = len * dtype.size();
+        let shelf = ((bytes.saturating_sub(1) | 63).ilog2() - 4) as usize;
+        let mut node = take(shelf).map_or_else(|| allocate(shelf, bytes), Ok)?;
+        node.layout.set_contiguous(shape, len);
+        if dtype == DType::Bool {
+            // SAFETY: the buffer has `bytes` bytes, and no other owner.
+            unsafe { node.data.write_bytes(0, bytes) };
+        }
+        Ok(Self::seal(node, dtype))
+    }
+
+    /// A tensor that takes over `elements`, which are in row-major order, with no copy.
+    ///
+    /// ```
+    /// # use opsmith_core::Tensor;
+    /// let x = Tensor::from_vec(vec![1.0f32, 2.0, 3.0, 4.0, 5.0, 6.0], [2, 3])?;
+    /// assert_eq!(x.shape(), [2, 3]);
+    /// # opsmith_core::Result::<()>::Ok(())
+    /// ```
+    pub fn from_vec<E: Element>(elements: Vec<E>, shape: impl AsRef<[usize]>) -> Result<Self> {
+        let (shape, given) = (shape.as_ref(), elements.len());
+        let len = element_count(shape)?;
+        if len != given {
+            return Err(error!(Shape, "shape {shape:?} needs {len} elements, but {given} were given"));
+        }
+        let mut node = owning(Buffer::adopt(elements));
+        node.layout.set_contiguous(shape, len);
+        Ok(Self::seal(node, E::DTYPE))
+    }
+
+    #[inline(always)]
+    fn share(&self, mut node: UniqueArc<Node>, offset: isize) -> Self {
+        node.data = self.0.data.wrapping_offset(offset * self.dtype().size() as isize);
+        node.base = Some(self.0.base.as_ref().unwrap_or(self).clone());
+        Self::seal(node, self.dtype())
+    }
+
+    /// The same elements under a new shape, if they are contiguous and as many.
+    #[inline]
+    pub(super) fn reshaped(&self, shape: &[usize], len: usize) -> Option<Self> {
+        (self.is_contiguous() && len == self.len()).then(|| {
+            let mut node = bare();
+            node.layout.set_contiguous(shape, len);
+            self.share(node, 0)
+        })
+    }
+
+    /// A view that starts `offset` elements from the first.
+    ///
+    /// # Panics
+    /// If it reaches outside `self`, which would be a fault in the caller's arithmetic.
+    pub(super) fn restrided(&self, shape: &[usize], strides: &[isize], offset: isize) -> Result<Self> {
+        let len = element_count(shape)?;
+        if len > 0 {
+            let (outer, inner) = (reach(self.shape(), self.strides()), reach(shape, strides));
+            assert!(!self.is_empty() && outer.0 <= inner.0 + offset && inner.1 + offset <= outer.1);
+        }
+        let mut node = bare();
+        node.layout.set(shape, strides, len);
+        Ok(self.share(node, if len > 0 { offset } else { 0 }))
+    }
+
+    /// The type of the elements.
+    #[inline]
+    pub fn dtype(&self) -> DType {
+        self.0.dtype
+    }
+
+    #[inline(always)]
+    pub(super) fn layout(&self) -> &Layout {
+        &self.0.layout
+    }
+
+    /// The first element.
+    #[inline(always)]
+    pub(crate) fn data(&self) -> *mut u8 {
+        self.0.data
+    }
+
+    /// The elements, borrowed.
+    #[inline]
+    pub fn view(&self) -> AnyView<'_> {
+        // SAFETY: the invariant, and the borrow keeps `self` from being a writer.
+        unsafe { AnyView::from_raw(self.data(), self.dtype(), self.layout()) }
+    }
+
+    /// Whether this is contiguous, and nothing else can see its elements.
+    #[inline(always)]
+    pub(crate) fn is_writable(&self) -> bool {
+        self.is_contiguous() && self.0.is_unique() && self.0.base.as_ref().is_none_or(|base| base.0.is_unique())
+    }
+
+    /// The elements, for writing.
+    ///
+    /// # Panics
+    /// Unless [`is_writable`](Self::is_writable), as a new tensor is.
+    #[inline]
+    pub(crate) fn output(&mut self) -> AnyOutput<'_> {
+        assert!(self.is_writable());
+        // SAFETY: the invariant, and this is the only handle.
+        unsafe { AnyOutput::from_raw(self.data(), self.dtype(), self.layout()) }
+    }
+}
+
+/// The lowest and the highest offset in a layout that is not empty.
+pub(crate) fn reach(shape: &[usize], strides: &[isize]) -> (isize, isize) {
+    let spans = shape.iter().zip(strides).map(|(&extent, stride)| (extent as isize - 1) * stride);
+    spans.fold((0, 0), |(low, high), span| (low + span.min(0), high + span.max(0)))
+}
