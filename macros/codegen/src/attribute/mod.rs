@@ -1,0 +1,183 @@
+//! The attribute front end: reads `#[op]`, `#[helper]` and `#[kernel]` into the model.
+
+mod arguments;
+mod function;
+
+use proc_macro2::{Span, TokenStream};
+use quote::quote;
+use syn::{FnArg, GenericParam, Ident, ItemFn, TypeParamBound, WherePredicate};
+
+use self::arguments::Arguments;
+use self::function::Function;
+use crate::emit::{self, Stub};
+use crate::model::{Declaration, Definition, General, Kernel, Kind};
+use crate::report::{Report, list};
+use crate::validate;
+
+/// Expands `#[op(arguments)] item`.
+pub fn op(arguments: TokenStream, item: TokenStream) -> TokenStream {
+    expand(item, false, |function, report| {
+        let keys = ["dtypes", "shape", "cpu", "overwrites"];
+        let keys = [Kind::OPS.map(Kind::name), keys].concat();
+        declare_op(Arguments::parse(arguments, &keys, report)?, function, report)
+    })
+}
+
+/// Expands `#[helper] item`.
+pub fn helper(arguments: TokenStream, item: TokenStream) -> TokenStream {
+    expand(item, true, |function, report| {
+        if !arguments.is_empty() {
+            report.on(arguments, "`#[helper]` takes no arguments; remove them");
+        }
+        let signature = function.signature(Kind::Helper, report);
+        let definition = Definition::Body(function.into_body(Kind::Helper, report)?);
+        Some(Declaration { signature: signature?, dtypes: None, definition })
+    })
+}
+
+/// Expands `#[kernel(arguments)] item`.
+pub fn kernel(arguments: TokenStream, item: TokenStream) -> TokenStream {
+    let mut report = Report::default();
+    let Ok(function) = syn::parse2::<ItemFn>(item.clone()) else {
+        report.at(Span::call_site(), "`#[kernel]` goes on a function with a body");
+        return beside_errors(item, report);
+    };
+    match declare_kernel(arguments, function.sig, &mut report) {
+        Some(kernel) if report.count() == 0 => {
+            let registration = emit::kernel(&kernel);
+            quote!(#item #registration)
+        }
+        _ => beside_errors(quote!(#[allow(dead_code)] #item), report),
+    }
+}
+
+fn expand(
+    item: TokenStream,
+    is_helper: bool,
+    declare: impl FnOnce(Function, &mut Report) -> Option<Declaration>,
+) -> TokenStream {
+    let mut report = Report::default();
+    let Ok(function) = syn::parse2::<Function>(item.clone()) else {
+        let attribute = if is_helper { "helper" } else { "op" };
+        report.at(Span::call_site(), format!("`#[{attribute}]` goes on a function"));
+        return beside_errors(item, report);
+    };
+    let mut stub = Stub {
+        name: function.sig.ident.clone(),
+        visibility: function.visibility.clone(),
+        arity: function.sig.inputs.len(),
+        is_helper,
+    };
+    let op = declare(function, &mut report).and_then(|declaration| {
+        stub.arity += usize::from(declaration.signature.kind == Kind::Reduce);
+        validate::op(declaration, &mut report)
+    });
+    match op {
+        Some(op) if report.count() == 0 => emit::op(&op),
+        _ => stub.emit(&report.into_errors()),
+    }
+}
+
+fn beside_errors(item: TokenStream, report: Report) -> TokenStream {
+    let errors = report.into_errors().into_iter().map(syn::Error::into_compile_error);
+    quote!(#(#errors)* #item)
+}
+
+fn declare_op(
+    mut arguments: Arguments,
+    function: Function,
+    report: &mut Report,
+) -> Option<Declaration> {
+    let given = |kind: Kind| Some((kind, arguments.flag(kind.name(), report)?));
+    let kind = match Kind::OPS.into_iter().filter_map(given).collect::<Vec<_>>()[..] {
+        [(kind, _)] => kind,
+        [] => {
+            let kinds = list(&Kind::OPS.map(Kind::name), "or");
+            report.at(Span::call_site(), format!("say which kind of op this is: {kinds}"));
+            return None;
+        }
+        [(first, _), (second, span), ..] => {
+            let kinds = list(&[first.name(), second.name()], "or");
+            report.at(span, format!("an op has one kind; keep either {kinds}"));
+            return None;
+        }
+    };
+    let before = report.count();
+    let dtypes = arguments.dtypes(report);
+    let signature = function.signature(kind, report);
+    let definition = if kind == Kind::General {
+        if let Some(body) = &function.body {
+            let message = "a general op has no body; end it with `;` and name a kernel with `cpu = path`";
+            report.at(body.brace_token.span.open(), message);
+        }
+        if !arguments.has("shape") {
+            let message = "a general op needs a shape function; add `shape = path`";
+            report.at(Span::call_site(), message);
+        }
+        let (shape, cpu) = (arguments.path("shape", report), arguments.path("cpu", report));
+        let overwrites = arguments.flag("overwrites", report).is_some();
+        Definition::General(General { shape: shape?, cpu, overwrites })
+    } else {
+        for key in arguments.remaining() {
+            let message = format!("`{key}` is for general ops; remove it from {}", kind.phrase());
+            report.at(key.span(), message);
+        }
+        Definition::Body(function.into_body(kind, report)?)
+    };
+    let signature = signature.filter(|_| report.count() == before)?;
+    Some(Declaration { signature, dtypes, definition })
+}
+
+fn declare_kernel(
+    arguments: TokenStream,
+    function: syn::Signature,
+    report: &mut Report,
+) -> Option<Kernel> {
+    let mut arguments = Arguments::parse(arguments, &["op", "dtypes", "priority"], report)?;
+    if !arguments.has("op") {
+        report.at(Span::call_site(), "say which op this kernel is for; add `op = path`");
+    }
+    if !arguments.has("dtypes") {
+        report.at(Span::call_site(), "say which dtypes this kernel is for; add `dtypes(f32)`");
+    }
+    let op = arguments.path("op", report);
+    let dtypes = arguments.dtypes(report).map(|list| validate::dtypes(&list, None, report));
+    let priority = arguments.integer("priority", report).unwrap_or(1);
+    function::refuse_qualifiers(&function, "a kernel", report);
+    if let Some(receiver @ FnArg::Receiver(_)) = function.inputs.first() {
+        report.on(receiver, "a kernel is a free function; remove `self`");
+    }
+
+    let (mut generic, mut isa) = (None, None);
+    for parameter in &function.generics.params {
+        let free = match parameter {
+            GenericParam::Lifetime(_) => continue,
+            GenericParam::Type(ty) if is_isa(&ty.ident, &function) => isa.replace(ty.ident.clone()),
+            GenericParam::Type(ty) => generic.replace(ty.ident.clone()),
+            GenericParam::Const(constant) => Some(constant.ident.clone()),
+        }
+        .is_none();
+        if !free {
+            let message = "a kernel can be generic over its dtype and over `L: Isa`; remove this parameter";
+            report.on(parameter, message);
+        }
+    }
+    Some(Kernel { function, generic, isa, op: op?, dtypes: dtypes?, priority })
+}
+
+/// Whether the type parameter `name` is bound by `Isa`, beside its name or in the `where` clause.
+fn is_isa(name: &Ident, function: &syn::Signature) -> bool {
+    let generics = &function.generics;
+    let inline = generics.type_params().filter(|ty| ty.ident == *name).flat_map(|ty| &ty.bounds);
+    let predicates = generics.where_clause.iter().flat_map(|clause| &clause.predicates);
+    let trailing = predicates.filter_map(|predicate| match predicate {
+        WherePredicate::Type(ty) if crate::syntax::simple_name(&ty.bounded_ty) == Some(name) => {
+            Some(&ty.bounds)
+        }
+        _ => None,
+    });
+    inline.chain(trailing.flatten()).any(|bound| {
+        matches!(bound, TypeParamBound::Trait(bound)
+            if bound.path.segments.last().is_some_and(|last| last.ident == "Isa"))
+    })
+}
