@@ -1,1 +1,61 @@
-//! The attributes of opsmith: #[op], #[helper] and #[kernel].
+//! The attributes of opsmith. Use them through `opsmith::prelude`.
+
+use opsmith_codegen::attribute;
+use proc_macro::TokenStream;
+
+/// Declares a tensor op: a typed function of the same name, its kernels and its dispatch table.
+///
+/// ```text
+/// #[op(elementwise, dtypes(f16, bf16, f32, f64))]
+/// pub fn mish<T: Float>(x: T) -> T {
+///     x * x.exp().ln_1p().tanh()
+/// }
+/// ```
+///
+/// | argument | meaning |
+/// |---|---|
+/// | `elementwise` | The body is a formula for one element. Inputs are `T` or `Elem<u8>`, and broadcast. |
+/// | `rowwise` | The body is a formula for the last axis. Inputs are `Row<T>`, or `T` for one value per row. |
+/// | `reduce` | The body ends with `Reduce { start, each, combine, finish }`. The function also takes axes. |
+/// | `general` | There is no body. Inputs are `Tensor<T>` or `Tensor`, also in `Option<..>`, `&[..]` or `&mut ..`. |
+/// | `dtypes(..)` | What the type parameter stands for: dtypes, or `floats`, `integers`, `signed`, `numbers`, `all`. |
+/// | `shape = path` | A general op's shape function. |
+/// | `cpu = path` | A general op's kernel. |
+/// | `overwrites` | That kernel writes every element, so its outputs need not be zeroed first. |
+///
+/// A parameter of a plain type is an attribute, and can have a `#[default(value)]`.
+///
+/// The op is also a hidden type: `mish::eval(0.5f32)` runs the body on plain numbers,
+/// `mish::trace::<f32>()` gives its SSA form, and `mish::def()` its signature and table.
+#[proc_macro_attribute]
+pub fn op(arguments: TokenStream, item: TokenStream) -> TokenStream {
+    attribute::op(arguments.into(), item.into()).into()
+}
+
+/// Declares a formula that the bodies of ops can call. Elsewhere it is a function of plain numbers.
+///
+/// ```text
+/// #[helper]
+/// fn softplus<T: Float>(x: T) -> T {
+///     x.exp().ln_1p()
+/// }
+/// ```
+#[proc_macro_attribute]
+pub fn helper(arguments: TokenStream, item: TokenStream) -> TokenStream {
+    attribute::helper(arguments.into(), item.into()).into()
+}
+
+/// Gives an op, of any crate, a kernel for another dtype or a faster one.
+///
+/// ```text
+/// #[kernel(op = mish, dtypes(f32), priority = 2)]
+/// fn mish_by_table(cpu: &Cpu, x: View<f32>, output: Output<f32>) -> Result<()> { .. }
+/// ```
+///
+/// The function takes `&Cpu` (or `&Simd<L>`, with `L: Isa`), the inputs, the axes if the op is a
+/// reduction, the attributes, and the outputs. The highest priority wins: an op's own kernels have 0,
+/// and the default here is 1.
+#[proc_macro_attribute]
+pub fn kernel(arguments: TokenStream, item: TokenStream) -> TokenStream {
+    attribute::kernel(arguments.into(), item.into()).into()
+}

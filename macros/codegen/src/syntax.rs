@@ -107,9 +107,7 @@ pub(crate) fn attribute_type(ty: &Type) -> Option<AttributeType> {
         "usize" => Some(AttributeType::Usize),
         "isize" => Some(AttributeType::Isize),
         "DType" => Some(AttributeType::DType),
-        name => DType::from_name(name)
-            .filter(|dtype| dtype.compute() == *dtype)
-            .map(AttributeType::Scalar),
+        name => DType::from_name(name).filter(|dtype| dtype.compute() == *dtype).map(AttributeType::Scalar),
     }
 }
 
@@ -128,4 +126,11 @@ pub(crate) fn holds(dtype: DType, value: i128) -> bool {
 /// Whether the dtype has negative values.
 pub(crate) fn is_signed(dtype: DType) -> bool {
     dtype.is_float() || matches!(dtype, DType::I8 | DType::I16 | DType::I32 | DType::I64)
+}
+
+/// An expression as `rustfmt` would write it.
+pub(crate) fn source_text(expr: &Expr) -> String {
+    let file = syn::parse2(quote::quote!(const _: () = #expr;)).map(|file| prettyplease::unparse(&file));
+    let text = file.as_ref().ok().and_then(|file| file.strip_prefix("const _: () = ")?.strip_suffix(";\n"));
+    text.map_or_else(|| quote::quote!(#expr).to_string(), str::to_owned)
 }

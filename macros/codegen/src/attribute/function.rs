@@ -4,9 +4,7 @@ use syn::parse::{Parse, ParseStream};
 use syn::spanned::Spanned;
 use syn::{Block, FnArg, GenericParam, Ident, Meta, Pat, ReturnType, Token, Type, TypeParamBound};
 
-use crate::model::{
-    Attribute, Form, Generic, Kind, Origin, Parameter, Port, Role, Signature, TypeSpec,
-};
+use crate::model::{Attribute, Form, Generic, Kind, Origin, Parameter, Port, Role, Signature, TypeSpec};
 use crate::report::Report;
 use crate::syntax::{self, ATTRIBUTE_TYPES, bare_type, element_type, named, simple_name, wrapped};
 
@@ -41,6 +39,16 @@ impl Function {
         self.body
     }
 
+    pub fn outputs(&self) -> Vec<&Type> {
+        match &self.sig.output {
+            ReturnType::Default => Vec::new(),
+            ReturnType::Type(_, ty) => match bare_type(ty) {
+                Type::Tuple(tuple) => tuple.elems.iter().collect(),
+                single => vec![single],
+            },
+        }
+    }
+
     pub fn signature(&self, kind: Kind, report: &mut Report) -> Option<Signature> {
         let before = report.count();
         refuse_qualifiers(&self.sig, kind.phrase(), report);
@@ -49,14 +57,7 @@ impl Function {
         let parameters: Vec<_> =
             self.sig.inputs.iter().filter_map(|input| report.ok(types.parameter(input))).collect();
         types.names = parameters.iter().map(|parameter| parameter.name.clone()).collect();
-        let outputs = match &self.sig.output {
-            ReturnType::Default => Vec::new(),
-            ReturnType::Type(_, ty) => match bare_type(ty) {
-                Type::Tuple(tuple) => tuple.elems.iter().collect(),
-                single => vec![single],
-            },
-        };
-        let outputs = outputs.into_iter().filter_map(|ty| report.ok(types.output(ty))).collect();
+        let outputs = self.outputs().into_iter().filter_map(|ty| report.ok(types.output(ty))).collect();
 
         let (mut docs, mut forwarded) = (Vec::new(), Vec::new());
         for attribute in &self.attributes {
@@ -163,11 +164,14 @@ impl Types<'_> {
             Role::Input(port)
         } else {
             let inputs = match self.kind {
-                Kind::General => "`Tensor<T>`, `Tensor`, `Option<Tensor<T>>`, `&[Tensor<T>]` or `&mut Tensor<T>`",
+                Kind::General => {
+                    "`Tensor<T>`, `Tensor`, `Option<Tensor<T>>`, `&[Tensor<T>]` or `&mut Tensor<T>`"
+                }
                 Kind::Rowwise => "`Row<T>`, `Row<u8>`, or `T` for one value per row",
                 _ => "`T` or `Elem<u8>`",
             };
-            let message = format!("an input of {} is {inputs}; an attribute is {ATTRIBUTE_TYPES}", self.kind.phrase());
+            let message =
+                format!("an input of {} is {inputs}; an attribute is {ATTRIBUTE_TYPES}", self.kind.phrase());
             return Err(syn::Error::new_spanned(&typed.ty, message));
         };
         Ok(Parameter { name, role })

@@ -3,7 +3,7 @@
 mod arguments;
 mod function;
 
-use proc_macro2::{Span, TokenStream};
+use proc_macro2::{Span, TokenStream, TokenTree};
 use quote::quote;
 use syn::{FnArg, GenericParam, Ident, ItemFn, TypeParamBound, WherePredicate};
 
@@ -12,11 +12,11 @@ use self::function::Function;
 use crate::emit::{self, Stub};
 use crate::model::{Declaration, Definition, General, Kernel, Kind};
 use crate::report::{Report, list};
-use crate::validate;
+use crate::{nesting, validate};
 
 /// Expands `#[op(arguments)] item`.
 pub fn op(arguments: TokenStream, item: TokenStream) -> TokenStream {
-    expand(item, false, |function, report| {
+    expand(arguments, item, false, |arguments, function, report| {
         let keys = ["dtypes", "shape", "cpu", "overwrites"];
         let keys = [Kind::OPS.map(Kind::name), keys].concat();
         declare_op(Arguments::parse(arguments, &keys, report)?, function, report)
@@ -25,7 +25,7 @@ pub fn op(arguments: TokenStream, item: TokenStream) -> TokenStream {
 
 /// Expands `#[helper] item`.
 pub fn helper(arguments: TokenStream, item: TokenStream) -> TokenStream {
-    expand(item, true, |function, report| {
+    expand(arguments, item, true, |arguments, function, report| {
         if !arguments.is_empty() {
             report.on(arguments, "`#[helper]` takes no arguments; remove them");
         }
@@ -38,7 +38,13 @@ pub fn helper(arguments: TokenStream, item: TokenStream) -> TokenStream {
 /// Expands `#[kernel(arguments)] item`.
 pub fn kernel(arguments: TokenStream, item: TokenStream) -> TokenStream {
     let mut report = Report::default();
-    let Ok(function) = syn::parse2::<ItemFn>(item.clone()) else {
+    // The body is the user's own Rust, of any size, and only the signature is needed.
+    let header = without_body(item.clone());
+    if report.ok(nesting::check(&arguments).and_then(|()| nesting::check(&header))).is_none() {
+        return beside_errors(item, report);
+    }
+    let has_body = matches!(item.clone().into_iter().last(), Some(TokenTree::Group(_)));
+    let (Ok(function), true) = (syn::parse2::<ItemFn>(header), has_body) else {
         report.at(Span::call_site(), "`#[kernel]` goes on a function with a body");
         return beside_errors(item, report);
     };
@@ -52,30 +58,43 @@ pub fn kernel(arguments: TokenStream, item: TokenStream) -> TokenStream {
 }
 
 fn expand(
+    arguments: TokenStream,
     item: TokenStream,
     is_helper: bool,
-    declare: impl FnOnce(Function, &mut Report) -> Option<Declaration>,
+    declare: impl FnOnce(TokenStream, Function, &mut Report) -> Option<Declaration>,
 ) -> TokenStream {
     let mut report = Report::default();
-    let Ok(function) = syn::parse2::<Function>(item.clone()) else {
+    // rustc has parsed the item, so if it is too deep only its body need be left out.
+    let is_shallow = report.ok(nesting::check(&arguments).and_then(|()| nesting::check(&item))).is_some();
+    let item = if is_shallow { item } else { without_body(item) };
+    let Some(function) = nesting::check(&item).and_then(|()| syn::parse2::<Function>(item.clone())).ok()
+    else {
         let attribute = if is_helper { "helper" } else { "op" };
-        report.at(Span::call_site(), format!("`#[{attribute}]` goes on a function"));
+        if is_shallow {
+            report.at(Span::call_site(), format!("`#[{attribute}]` goes on a function"));
+        }
         return beside_errors(item, report);
     };
-    let mut stub = Stub {
+    let stub = Stub {
         name: function.sig.ident.clone(),
         visibility: function.visibility.clone(),
-        arity: function.sig.inputs.len(),
+        parameters: function.sig.inputs.len(),
+        is_reduce: arguments.clone().into_iter().any(|token| token.to_string() == Kind::Reduce.name()),
+        outputs: function.outputs().len(),
         is_helper,
     };
-    let op = declare(function, &mut report).and_then(|declaration| {
-        stub.arity += usize::from(declaration.signature.kind == Kind::Reduce);
-        validate::op(declaration, &mut report)
-    });
+    let declaration = if is_shallow { declare(arguments, function, &mut report) } else { None };
+    let op = declaration.and_then(|declaration| validate::op(declaration, &mut report));
     match op {
         Some(op) if report.count() == 0 => emit::op(&op),
         _ => stub.emit(&report.into_errors()),
     }
+}
+
+fn without_body(item: TokenStream) -> TokenStream {
+    let mut tokens: Vec<_> = item.into_iter().collect();
+    tokens.pop();
+    quote!(#(#tokens)* {})
 }
 
 fn beside_errors(item: TokenStream, report: Report) -> TokenStream {
@@ -83,11 +102,7 @@ fn beside_errors(item: TokenStream, report: Report) -> TokenStream {
     quote!(#(#errors)* #item)
 }
 
-fn declare_op(
-    mut arguments: Arguments,
-    function: Function,
-    report: &mut Report,
-) -> Option<Declaration> {
+fn declare_op(mut arguments: Arguments, function: Function, report: &mut Report) -> Option<Declaration> {
     let given = |kind: Kind| Some((kind, arguments.flag(kind.name(), report)?));
     let kind = match Kind::OPS.into_iter().filter_map(given).collect::<Vec<_>>()[..] {
         [(kind, _)] => kind,
@@ -128,11 +143,7 @@ fn declare_op(
     Some(Declaration { signature, dtypes, definition })
 }
 
-fn declare_kernel(
-    arguments: TokenStream,
-    function: syn::Signature,
-    report: &mut Report,
-) -> Option<Kernel> {
+fn declare_kernel(arguments: TokenStream, function: syn::Signature, report: &mut Report) -> Option<Kernel> {
     let mut arguments = Arguments::parse(arguments, &["op", "dtypes", "priority"], report)?;
     if !arguments.has("op") {
         report.at(Span::call_site(), "say which op this kernel is for; add `op = path`");

@@ -58,7 +58,8 @@ impl Body<'_> {
                 return self.disagree(common, ty, span);
             }
         }
-        let Some(widest) = adapting.iter().map(|&id| self.facts[id].ty).reduce(|a, b| self.wider(a, b)) else {
+        let Some(widest) = adapting.iter().map(|&id| self.facts[id].ty).reduce(|a, b| self.wider(a, b))
+        else {
             return (common, false);
         };
         // Literals take the type of an attribute, except that `len * 0.5` must become a float.

@@ -5,7 +5,9 @@ use proc_macro2::Span;
 use quote::ToTokens;
 use syn::ext::IdentExt;
 use syn::spanned::Spanned;
-use syn::{BinOp, Expr, ExprBinary, ExprCall, ExprField, ExprIf, ExprPath, ExprUnary, Ident, Lit, Member, UnOp};
+use syn::{
+    BinOp, Expr, ExprBinary, ExprCall, ExprField, ExprIf, ExprPath, ExprUnary, Ident, Lit, Member, UnOp,
+};
 
 use super::types::Class;
 use super::{Body, Id, Literal, Operation, Ty, Value, refuse};
@@ -31,7 +33,9 @@ impl Body<'_> {
             Expr::Path(path) => return self.path(path),
             Expr::Field(field) => return self.part(field),
             Expr::MethodCall(call) => return self.method(call),
-            Expr::Tuple(tuple) => return Value::Tuple(tuple.elems.iter().map(|part| self.expression(part)).collect()),
+            Expr::Tuple(tuple) => {
+                return Value::Tuple(tuple.elems.iter().map(|part| self.expression(part)).collect());
+            }
             Expr::Lit(literal) => self.literal(&literal.lit, false),
             Expr::Unary(unary) => self.unary(unary),
             Expr::Binary(binary) => self.binary(binary),
@@ -117,12 +121,16 @@ impl Body<'_> {
             && Some(owner) == self.generic()
         {
             let Some(&(limit, class)) = LIMITS.iter().find(|(limit, _)| name == limit) else {
-                return self.fail(name.span(), unknown("constant", &name.to_string(), &LIMITS.map(|(name, _)| name)));
+                return self.fail(
+                    name.span(),
+                    unknown("constant", &name.to_string(), &LIMITS.map(|(name, _)| name)),
+                );
             };
             let ty = self.types.known(Ty::Generic);
             if !self.types.restrict(ty, class) {
                 let found = self.types.describe(ty);
-                let fix = if class == Class::FLOAT { "use `LOWEST` or `HIGHEST`" } else { "bound it by `Number`" };
+                let fix =
+                    if class == Class::FLOAT { "use `LOWEST` or `HIGHEST`" } else { "bound it by `Number`" };
                 return self.fail(name.span(), format!("{found} has no `{limit}`; {fix}"));
             }
             return self.push(Operation::Constant(path.clone()), &[], ty, span);
@@ -162,7 +170,9 @@ impl Body<'_> {
     fn binary(&mut self, binary: &ExprBinary) -> Id {
         let (op, span) = (binary.op, binary.op.span());
         let (class, comparison) = match op {
-            BinOp::Add(_) | BinOp::Sub(_) | BinOp::Mul(_) | BinOp::Div(_) | BinOp::Rem(_) => (Class::NUMBER, None),
+            BinOp::Add(_) | BinOp::Sub(_) | BinOp::Mul(_) | BinOp::Div(_) | BinOp::Rem(_) => {
+                (Class::NUMBER, None)
+            }
             BinOp::BitAnd(_) | BinOp::BitOr(_) | BinOp::BitXor(_) => (Class::BITS, None),
             BinOp::Shl(_) | BinOp::Shr(_) => return self.shift(binary),
             BinOp::And(_) => return self.logic(binary, BinOp::BitAnd(syn::Token![&](span))),
@@ -211,7 +221,9 @@ impl Body<'_> {
             self.require(id, Class::INTEGER, &symbol, span)
         });
         let facts = self.facts[value];
-        if !matches!(self.nodes[count].operation, Operation::Literal(_)) || !self.types.unify(facts.ty, self.facts[count].ty) {
+        if !matches!(self.nodes[count].operation, Operation::Literal(_))
+            || !self.types.unify(facts.ty, self.facts[count].ty)
+        {
             count = self.cast(count, facts.ty);
         }
         let id = self.push(Operation::Binary(binary.op), &[value, count], facts.ty, span);
@@ -255,9 +267,16 @@ impl Body<'_> {
         };
         match base {
             Value::Tuple(parts) if index < parts.len() => parts[index].clone(),
-            Value::One(id) if matches!(self.nodes[id].operation, Operation::Call(..)) => Value::One(self.field(id, index, span)),
+            Value::One(id) if matches!(self.nodes[id].operation, Operation::Call(..)) => {
+                Value::One(self.field(id, index, span))
+            }
             Value::One(id) if matches!(self.nodes[id].operation, Operation::Invalid) => base,
-            _ => Value::One(self.fail(span, format!("this has no part {index}; take a tuple apart with `let (a, b) = ..;`"))),
+            _ => {
+                Value::One(self.fail(
+                    span,
+                    format!("this has no part {index}; take a tuple apart with `let (a, b) = ..;`"),
+                ))
+            }
         }
     }
 
@@ -267,18 +286,28 @@ impl Body<'_> {
         let Expr::Path(ExprPath { path, qself: None, .. }) = bare(&call.func) else {
             return self.fail(span, "a body can call only an elementwise op or a helper, by its path");
         };
+        if path.get_ident().is_some_and(|name| name.unraw() == self.signature.name.unraw()) {
+            return self.fail(
+                span,
+                "a body cannot call itself, since both sides of an `if` always run; write the steps out",
+            );
+        }
         let names: Vec<_> = path.segments.iter().map(|segment| &segment.ident).collect();
         if let [.., owner, name] = names[..] {
             if owner == "Row" {
                 return self.join(name, &mut arguments);
             }
             if Some(owner) == self.generic() || DType::from_name(&owner.to_string()).is_some() {
-                let message = format!("a body cannot call `{owner}::{name}`; call a method, as in `x.exp()`, or convert with `as {owner}`");
+                let message = format!(
+                    "a body cannot call `{owner}::{name}`; call a method, as in `x.exp()`, or convert with `as {owner}`"
+                );
                 return self.fail(span, message);
             }
         }
         for argument in &mut arguments {
-            if self.facts[*argument].adapts && matches!(self.nodes[*argument].operation, Operation::Constant(_)) {
+            if self.facts[*argument].adapts
+                && matches!(self.nodes[*argument].operation, Operation::Constant(_))
+            {
                 let ty = self.types.open();
                 *argument = self.cast(*argument, ty);
             }

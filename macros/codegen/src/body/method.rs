@@ -112,7 +112,8 @@ impl Body<'_> {
         };
         // An adapting receiver takes the type of the arguments, which must have the method too.
         operands[0] = self.require(operands[0], method.class, &name, span);
-        let (ty, adapts) = if name.starts_with("is_") { (self.types.fixed(DType::Bool), false) } else { (ty, adapts) };
+        let (ty, adapts) =
+            if name.starts_with("is_") { (self.types.fixed(DType::Bool), false) } else { (ty, adapts) };
         let id = self.push(Operation::Method(call.method.clone()), &operands, ty, span);
         self.adapting(id, adapts)
     }
@@ -120,10 +121,16 @@ impl Body<'_> {
     /// Reports it unless `id` is a row.
     fn is_row(&mut self, id: Id, name: &Ident) -> bool {
         if self.signature.kind != Kind::Rowwise {
-            let message = format!("`{name}` works on a row, and {} has none; use a rowwise op", self.signature.kind.phrase());
+            let message = format!(
+                "`{name}` works on a row, and {} has none; use a rowwise op",
+                self.signature.kind.phrase()
+            );
             self.report.at(name.span(), message);
         } else if !self.nodes[id].is_row && !self.is_tainted(id) {
-            self.report.at(name.span(), format!("`{name}` works on a row, but this is one value per row; give it a row"));
+            self.report.at(
+                name.span(),
+                format!("`{name}` works on a row, but this is one value per row; give it a row"),
+            );
         }
         self.nodes[id].is_row
     }
@@ -150,7 +157,8 @@ impl Body<'_> {
                 Value::Tuple(parts.collect())
             }
             _ => {
-                let class = if name == "mean" && self.facts[row].adapts { Class::FLOAT } else { Class::NUMBER };
+                let class =
+                    if name == "mean" && self.facts[row].adapts { Class::FLOAT } else { Class::NUMBER };
                 let row = self.require(row, class, &name, span);
                 let facts = self.facts[row];
                 let id = self.push(Operation::Fold(method.clone()), &[row], facts.ty, span);

@@ -129,10 +129,15 @@ impl Body<'_> {
             (result, count) => self.split(result, count),
         };
         match parts {
-            Ok(parts) => parts.into_iter().zip(ports).map(|(part, port)| self.output(part, port, span)).collect(),
+            Ok(parts) => {
+                parts.into_iter().zip(ports).map(|(part, port)| self.output(part, port, span)).collect()
+            }
             Err(found) => {
                 let (found, declared) = (counted(found, "value"), counted(ports.len(), "output"));
-                self.report.at(span, format!("this gives {found}, but the signature has {declared}; make them agree"));
+                self.report.at(
+                    span,
+                    format!("this gives {found}, but the signature has {declared}; make them agree"),
+                );
                 Vec::new()
             }
         }
@@ -143,9 +148,13 @@ impl Body<'_> {
         if self.nodes[id].is_row != (port.form == Form::Row) && !self.is_tainted(id) {
             let (row, per_row) = self.signature.origin.pick(("Row<T>", "T"), ("T", "PerRow<T>"));
             let message = if self.nodes[id].is_row {
-                format!("this is a whole row, but the output is one value per row; reduce it, as with `.sum()`, or declare the output as `{row}`")
+                format!(
+                    "this is a whole row, but the output is one value per row; reduce it, as with `.sum()`, or declare the output as `{row}`"
+                )
             } else {
-                format!("this is one value per row, but the output is a whole row; declare the output as `{per_row}`")
+                format!(
+                    "this is one value per row, but the output is a whole row; declare the output as `{per_row}`"
+                )
             };
             self.report.at(span, message);
         }
@@ -169,11 +178,14 @@ impl Body<'_> {
             if let (Operation::Literal(Literal::Int(value)), Ty::Fixed(dtype)) = (&node.operation, ty)
                 && !holds(dtype, *value)
             {
-                let message = format!("`{value}` is out of range for `{dtype}`; convert the other operand to a wider dtype with `as`");
+                let message = format!(
+                    "`{value}` is out of range for `{dtype}`; convert the other operand to a wider dtype with `as`"
+                );
                 self.report.at(node.span, message);
             }
         }
-        let parts = reduction.iter_mut().flat_map(|r| r.start.iter_mut().chain(&mut r.each).chain(&mut r.combine));
+        let parts =
+            reduction.iter_mut().flat_map(|r| r.start.iter_mut().chain(&mut r.each).chain(&mut r.combine));
         outputs.iter_mut().chain(parts).for_each(|root| *root = stand_in[*root]);
         Graph { nodes: self.nodes, outputs, reduction }
     }

@@ -20,7 +20,11 @@ impl Body<'_> {
     /// Returns the op's outputs, and the other parts.
     pub(super) fn reduction(&mut self, block: &Block) -> Option<(Vec<Id>, Reduction)> {
         let literal = match bare(self.statements(block)?) {
-            Expr::Struct(literal) if literal.path.segments.last().is_some_and(|last| last.ident == "Reduce") => literal,
+            Expr::Struct(literal)
+                if literal.path.segments.last().is_some_and(|last| last.ident == "Reduce") =>
+            {
+                literal
+            }
             other => {
                 self.report.on(other, "a reduce op ends with `Reduce { start: 0.0, combine: |a, b| a + b }`");
                 return None;
@@ -34,7 +38,12 @@ impl Body<'_> {
         let start = self.expression(start_expr);
         let width = if let Value::Tuple(parts) = &start { parts.len() } else { 1 };
         if !(1..=MAX_STATE).contains(&width) {
-            self.report.on(start_expr, format!("the state is one value or a tuple of up to {MAX_STATE}; split this into several ops"));
+            self.report.on(
+                start_expr,
+                format!(
+                    "the state is one value or a tuple of up to {MAX_STATE}; split this into several ops"
+                ),
+            );
         }
         if self.report.count() > before {
             return None;
@@ -43,13 +52,19 @@ impl Body<'_> {
 
         let index = self.counter();
         let each = match each_expr {
-            Some(expr) if matches!(bare(expr), Expr::Closure(_)) => {
-                self.closure(expr, &[Value::One(index)], 1, "`each` is an expression, or a closure like `|index| (x, index)`")?
-            }
+            Some(expr) if matches!(bare(expr), Expr::Closure(_)) => self.closure(
+                expr,
+                &[Value::One(index)],
+                1,
+                "`each` is an expression, or a closure like `|index| (x, index)`",
+            )?,
             Some(expr) => self.expression(expr),
             None if width == 1 => Value::One(INPUT),
             None => {
-                self.report.on(start_expr, "a state of several values needs `each`, to make one from an element, as in `(x, 1.0)`");
+                self.report.on(
+                    start_expr,
+                    "a state of several values needs `each`, to make one from an element, as in `(x, 1.0)`",
+                );
                 return None;
             }
         };
@@ -58,7 +73,8 @@ impl Body<'_> {
         self.refuse_input(&start, start_expr);
 
         let [left, right, state] = [(); 3].map(|()| {
-            let parameter = |&id: &Id| self.push(Operation::Parameter, &[], self.facts[id].ty, Span::call_site());
+            let parameter =
+                |&id: &Id| self.push(Operation::Parameter, &[], self.facts[id].ty, Span::call_site());
             each.iter().map(parameter).collect::<Vec<_>>()
         });
         let usage = "`combine` is a closure of two states, like `|a, b| a + b`";
@@ -105,7 +121,9 @@ impl Body<'_> {
         if self.report.count() > before {
             return None;
         }
-        for (index, meaning) in [(0, "the state of no elements, such as `0.0`"), (2, "such as `|a, b| a + b`")] {
+        for (index, meaning) in
+            [(0, "the state of no elements, such as `0.0`"), (2, "such as `|a, b| a + b`")]
+        {
             if found[index].is_none() {
                 self.report.on(&literal.path, format!("a reduce op needs `{}`, {meaning}", FIELDS[index]));
             }
@@ -145,7 +163,10 @@ impl Body<'_> {
         match parts {
             Ok(parts) => Some(parts.into_iter().map(|part| self.single(part, span)).collect()),
             Err(found) => {
-                let message = format!("this gives {}, but `start` has {width}; make them agree", counted(found, "value"));
+                let message = format!(
+                    "this gives {}, but `start` has {width}; make them agree",
+                    counted(found, "value")
+                );
                 self.report.at(span, message);
                 None
             }
@@ -154,7 +175,11 @@ impl Body<'_> {
 
     /// Gives `parts` the types of `state`.
     fn conform(&mut self, parts: Vec<Id>, state: &[Id], span: Span) -> Vec<Id> {
-        parts.into_iter().zip(state).map(|(part, &like)| self.coerce(part, self.facts[like].ty, span)).collect()
+        parts
+            .into_iter()
+            .zip(state)
+            .map(|(part, &like)| self.coerce(part, self.facts[like].ty, span))
+            .collect()
     }
 
     fn refuse_input(&mut self, roots: &[Id], expr: &Expr) {

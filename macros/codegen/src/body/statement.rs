@@ -27,7 +27,8 @@ impl Body<'_> {
         };
         statements.iter().for_each(|statement| self.statement(statement));
         if matches!(block.stmts.last(), None | Some(Stmt::Local(_))) {
-            self.report.at(block.brace_token.span.close(), "this block has no value; end it with an expression");
+            self.report
+                .at(block.brace_token.span.close(), "this block has no value; end it with an expression");
         }
         tail
     }
@@ -42,18 +43,27 @@ impl Body<'_> {
                 self.expression(expr);
                 if self.report.count() == before {
                     let span = semicolon.as_ref().map_or_else(|| expr.span(), |token| token.span);
-                    self.report.at(span, "this value is thrown away; bind it with `let`, or make it the result, with no `;`");
+                    self.report.at(
+                        span,
+                        "this value is thrown away; bind it with `let`, or make it the result, with no `;`",
+                    );
                 }
             }
         }
     }
 
     fn local(&mut self, local: &Local) {
-        let value = match &local.init {
-            Some(init) if init.diverge.is_none() => self.expression(&init.expr),
-            Some(_) => Value::One(self.fail(local.let_token.span, "a body cannot hold `let .. else`; use `let` with `if`")),
-            None => Value::One(self.fail(local.let_token.span, "a variable needs its value at once; write `let name = value;`")),
-        };
+        let value =
+            match &local.init {
+                Some(init) if init.diverge.is_none() => self.expression(&init.expr),
+                Some(_) => Value::One(
+                    self.fail(local.let_token.span, "a body cannot hold `let .. else`; use `let` with `if`"),
+                ),
+                None => Value::One(self.fail(
+                    local.let_token.span,
+                    "a variable needs its value at once; write `let name = value;`",
+                )),
+            };
         self.bind(&local.pat, value);
     }
 
@@ -62,7 +72,9 @@ impl Body<'_> {
             Pat::Wild(_) => {}
             Pat::Paren(inner) => self.bind(&inner.pat, value),
             // `mut` passes, so that the assignment that follows gets the only message.
-            Pat::Ident(name) if name.by_ref.is_none() && name.subpat.is_none() => self.bind_name(&name.ident, value),
+            Pat::Ident(name) if name.by_ref.is_none() && name.subpat.is_none() => {
+                self.bind_name(&name.ident, value)
+            }
             Pat::Type(typed) => {
                 let value = self.annotate(value, &typed.ty);
                 self.bind(&typed.pat, value);
@@ -73,7 +85,10 @@ impl Body<'_> {
                 let parts = self.split(value, count).unwrap_or_else(|found| {
                     if !has_rest {
                         let (count, found) = (counted(count, "part"), counted(found, "value"));
-                        self.report.on(tuple, format!("this pattern has {count}, but it is given {found}; make them agree"));
+                        self.report.on(
+                            tuple,
+                            format!("this pattern has {count}, but it is given {found}; make them agree"),
+                        );
                     }
                     vec![Value::One(self.invalid()); count]
                 });
@@ -95,8 +110,13 @@ impl Body<'_> {
         match bare_type(ty) {
             Type::Infer(_) => value,
             Type::Tuple(tuple) => match self.split(value, tuple.elems.len()) {
-                Ok(parts) => Value::Tuple(parts.into_iter().zip(&tuple.elems).map(|(part, ty)| self.annotate(part, ty)).collect()),
-                Err(found) => Value::One(self.fail(ty.span(), format!("this type does not fit {}; make them agree", counted(found, "value")))),
+                Ok(parts) => Value::Tuple(
+                    parts.into_iter().zip(&tuple.elems).map(|(part, ty)| self.annotate(part, ty)).collect(),
+                ),
+                Err(found) => Value::One(self.fail(
+                    ty.span(),
+                    format!("this type does not fit {}; make them agree", counted(found, "value")),
+                )),
             },
             _ => {
                 let id = self.single(value, ty.span());

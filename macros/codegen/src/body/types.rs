@@ -40,7 +40,10 @@ pub(super) struct Variable(usize);
 pub(super) enum State {
     Known(Ty),
     /// `open` means that rustc will decide it. Otherwise it comes from literals, and has a default.
-    Free { class: Class, open: bool },
+    Free {
+        class: Class,
+        open: bool,
+    },
 }
 
 enum Slot {

@@ -6,9 +6,7 @@ mod signature;
 use opsmith_types::DType;
 
 use crate::body;
-use crate::model::{
-    Bound, DTypeList, Declaration, Definition, Generic, Kind, Op, Signature, TypeSpec,
-};
+use crate::model::{Bound, DTypeList, Declaration, Definition, Generic, Kind, Op, Signature, TypeSpec};
 use crate::report::Report;
 use crate::syntax::{is_signed, unknown_dtype};
 
@@ -21,9 +19,7 @@ pub(crate) fn op(declaration: Declaration, report: &mut Report) -> Option<Op> {
     let dtypes = table_keys(&signature, dtypes.as_ref(), report);
     let definition = match definition {
         Definition::General(general) => Definition::General(general),
-        Definition::Body(block) if readable => {
-            Definition::Body(body::lower(&signature, &block, report))
-        }
+        Definition::Body(block) if readable => Definition::Body(body::lower(&signature, &block, report)),
         Definition::Body(_) => return None,
     };
     (report.count() == before).then_some(Op { signature, dtypes, definition })
@@ -43,11 +39,7 @@ pub(crate) fn dtypes_named(name: &str) -> Vec<DType> {
 }
 
 /// Resolves a list of dtypes, in table order.
-pub(crate) fn dtypes(
-    given: &DTypeList,
-    generic: Option<&Generic>,
-    report: &mut Report,
-) -> Vec<DType> {
+pub(crate) fn dtypes(given: &DTypeList, generic: Option<&Generic>, report: &mut Report) -> Vec<DType> {
     if given.names.is_empty() {
         report.at(given.span, "`dtypes` is empty; list at least one, such as `f32`");
     }

@@ -40,7 +40,8 @@ fn names(signature: &Signature, report: &mut Report) {
         if signature.parameters[..index].iter().any(|earlier| earlier.name.unraw() == name) {
             report.at(name.span(), format!("there are two parameters named `{name}`; rename one"));
         } else if signature.kind == Kind::Reduce && name == "axes" {
-            report.at(name.span(), "a reduce op gets an `axes` parameter by itself; remove or rename this one");
+            report
+                .at(name.span(), "a reduce op gets an `axes` parameter by itself; remove or rename this one");
         }
     }
 }
@@ -64,7 +65,8 @@ fn parameters(signature: &Signature, report: &mut Report) {
             Role::Input(port) => {
                 if let Some(attribute) = first_attribute.filter(|_| kind != Kind::Helper) {
                     let name = &parameter.name;
-                    let message = format!("inputs come before attributes; move `{name}` before `{attribute}`");
+                    let message =
+                        format!("inputs come before attributes; move `{name}` before `{attribute}`");
                     report.at(name.span(), message);
                 }
                 fits_kind(port, kind, report);
@@ -83,7 +85,8 @@ fn fits_kind(port: &Port, kind: Kind, report: &mut Report) -> bool {
         _ => return true,
     };
     if kind != needed {
-        let message = format!("{} has no {what}; use a plain value, or make this {}", kind.phrase(), needed.phrase());
+        let message =
+            format!("{} has no {what}; use a plain value, or make this {}", kind.phrase(), needed.phrase());
         report.at(port.span, message);
     }
     kind == needed
@@ -94,12 +97,18 @@ fn outputs(signature: &Signature, report: &mut Report) {
         if !matches!(port.form, Form::One | Form::Row) {
             report.at(port.span, "an output cannot be optional, a list or in place; make it one tensor");
         } else if port.dtype == TypeSpec::Any {
-            report.at(port.span, "an output needs a dtype: `T`, one such as `i64`, or the name of a `DType` attribute");
+            report.at(
+                port.span,
+                "an output needs a dtype: `T`, one such as `i64`, or the name of a `DType` attribute",
+            );
         } else if fits_kind(port, signature.kind, report)
             && let TypeSpec::Attribute(name) = &port.dtype
             && !signature.attributes().any(|(other, a)| other == name && a.ty == AttributeType::DType)
         {
-            report.at(name.span(), format!("`{name}` cannot be an output's dtype; declare it as `{name}: DType`"));
+            report.at(
+                name.span(),
+                format!("`{name}` cannot be an output's dtype; declare it as `{name}: DType`"),
+            );
         }
     }
 }

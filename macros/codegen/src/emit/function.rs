@@ -1,0 +1,117 @@
+//! The function that users call.
+
+use proc_macro2::TokenStream;
+use quote::quote;
+
+use super::types::{self, tuple};
+use crate::model::{Form, Kind, Origin, Signature};
+
+pub(super) fn typed(signature: &Signature) -> TokenStream {
+    let Signature { name, kind, .. } = signature;
+    let (mut parameters, arguments): (Vec<_>, Vec<_>) = signature
+        .inputs()
+        .map(|(name, port)| match port.form {
+            Form::Optional => (
+                quote!(#name: ::core::option::Option<&::opsmith::Tensor>),
+                quote!(__rt::Argument::optional(#name)),
+            ),
+            Form::Variadic => (
+                quote!(#name: &[impl ::core::borrow::Borrow<::opsmith::Tensor>]),
+                quote!(__rt::Argument::many(#name)),
+            ),
+            Form::InPlace => (quote!(#name: &mut ::opsmith::Tensor), quote!(__rt::Argument::in_place(#name))),
+            _ if *kind == Kind::General => {
+                (quote!(#name: impl ::opsmith::Operand), quote!(__rt::Argument::one(#name)))
+            }
+            _ => (quote!(#name: impl ::opsmith::Operand), quote!(__rt::Operand::into_arg(#name))),
+        })
+        .unzip();
+    if *kind == Kind::Reduce {
+        parameters.push(quote!(axes: impl ::opsmith::Axes));
+    }
+    parameters.extend(signature.attribute_parameters());
+
+    let (attributes, names) = (signature.attribute_values(), signature.output_names());
+    let call = if *kind == Kind::Reduce {
+        quote!(__rt::reduce(#name::def(), #(#arguments,)* __rt::Axes::into_axes(axes), #attributes))
+    } else {
+        let (entry, result) = (quote::format_ident!("{}", kind.name()), tuple(&names));
+        quote! {
+            let [#(#names),*] = __rt::#entry(#name::def(), [#(#arguments),*], #attributes)?;
+            ::core::result::Result::Ok(#result)
+        }
+    };
+    let outputs = tuple(names.iter().map(|_| quote!(::opsmith::Tensor)));
+    let header = header(signature, &reference(signature));
+    quote! {
+        #header(#(#parameters),*) -> ::opsmith::Result<#outputs> {
+            use ::opsmith::__private as __rt;
+            #call
+        }
+    }
+}
+
+/// Outside a body, a helper is a function of plain numbers.
+pub(super) fn helper(signature: &Signature) -> TokenStream {
+    let (name, header, rest) = (&signature.name, header(signature, &[]), on_numbers(signature));
+    let generic = signature.generic.iter().map(|generic| &generic.name);
+    let arguments = signature.parameters.iter().map(|parameter| &parameter.name);
+    quote!(#header #rest { #name::eval #(::<#generic>)* (#(#arguments),*) })
+}
+
+/// `<T: Float>(x: T, slope: f32) -> T`.
+pub(super) fn on_numbers(signature: &Signature) -> TokenStream {
+    let generics = signature.generics();
+    let parameters = signature.parameters.iter().map(|parameter| {
+        let (name, ty) = (&parameter.name, types::plain(signature, parameter));
+        quote!(#name: #ty)
+    });
+    let outputs = tuple(signature.outputs.iter().map(|port| signature.element(&port.dtype)));
+    quote!(#generics(#(#parameters),*) -> #outputs)
+}
+
+/// Everything up to the function's name.
+fn header(signature: &Signature, reference: &[String]) -> TokenStream {
+    let Signature { name, visibility, docs, forwarded, .. } = signature;
+    // With no summary of the user's, the reference is the first paragraph.
+    let reference = reference.iter().skip(usize::from(docs.is_empty()));
+    quote! {
+        #(#[doc = #docs])*
+        #(#[doc = #reference])*
+        #[inline]
+        // An op may be used only by other bodies, or only by name.
+        #[allow(dead_code, unreachable_pub, clippy::all, clippy::pedantic, clippy::nursery)]
+        #(#forwarded)*
+        #visibility fn #name
+    }
+}
+
+/// The lines of documentation that follow the user's.
+fn reference(signature: &Signature) -> Vec<String> {
+    let mut lines = vec![""];
+    lines.push(match signature.kind {
+        Kind::Elementwise => {
+            " An elementwise op: its inputs broadcast, and one passed by value may become an output."
+        }
+        Kind::Rowwise => " A rowwise op: it works along the last axis, and the other axes broadcast.",
+        Kind::Reduce => " A reduce op: it combines the elements along `axes`.",
+        Kind::General | Kind::Helper => " A general op.",
+    });
+    let mut lines: Vec<_> = lines.into_iter().map(str::to_owned).collect();
+    if let Origin::Manifest(source) = &signature.origin {
+        lines.push(format!(" Declared at `{source}`."));
+    }
+    if let Some(feature) = &signature.feature {
+        lines.push(format!(" It needs the `{feature}` feature."));
+    }
+    lines.extend(
+        [
+            "",
+            " # Errors",
+            "",
+            " If the shapes or dtypes do not fit the op, or an output cannot be allocated.",
+        ]
+        .map(str::to_owned),
+    );
+    lines
+}

@@ -1,0 +1,78 @@
+//! Writes the Rust code of a valid op, helper or kernel.
+//!
+//! An op becomes a typed function, a hidden type of the same name, and an anonymous constant that
+//! holds everything else, so that no other name reaches the user's module.
+
+mod code;
+mod elementwise;
+mod function;
+mod kernel;
+mod reduce;
+mod rowwise;
+mod shape;
+mod stub;
+mod table;
+mod types;
+
+use proc_macro2::TokenStream;
+use quote::quote;
+
+pub(crate) use self::kernel::registration as kernel;
+pub(crate) use self::stub::Stub;
+use crate::model::{Definition, Kind, Op, Signature};
+
+/// What one kind of op adds to the common items.
+#[derive(Default)]
+struct Parts {
+    /// Functions of the hidden type.
+    methods: TokenStream,
+    items: TokenStream,
+}
+
+pub(crate) fn op(op: &Op) -> TokenStream {
+    let signature = &op.signature;
+    let Signature { name, visibility, feature, .. } = signature;
+    let mut parts = vec![match (&op.definition, signature.kind) {
+        (Definition::General(general), _) => {
+            let (shape, cpu) = (shape::shim(signature, &general.shape), kernel::own(op, general));
+            Parts { items: quote!(#shape #cpu), ..Parts::default() }
+        }
+        (Definition::Body(graph), Kind::Rowwise) => rowwise::parts(signature, graph),
+        (Definition::Body(graph), Kind::Reduce) => reduce::parts(signature, graph),
+        (Definition::Body(graph), _) => elementwise::parts(signature, graph),
+    }];
+    let function = if signature.kind == Kind::Helper {
+        function::helper(signature)
+    } else {
+        parts.extend([table::parts(op), kernel::matcher(signature)]);
+        function::typed(signature)
+    };
+    let (methods, items) = (parts.iter().map(|part| &part.methods), parts.iter().map(|part| &part.items));
+    let gate = feature.as_ref().map(|feature| quote!(#[cfg(feature = #feature)]));
+    let (hidden, private) =
+        (hidden_type(visibility, name), private(quote!(impl #name { #(#methods)* } #(#items)*)));
+    quote! {
+        #gate #function
+        #gate #hidden
+        #gate #private
+    }
+}
+
+fn hidden_type(visibility: &syn::Visibility, name: &syn::Ident) -> TokenStream {
+    quote! {
+        #[doc(hidden)]
+        #[allow(non_camel_case_types, dead_code, unreachable_pub, missing_debug_implementations, clippy::all, clippy::pedantic)]
+        #visibility enum #name {}
+    }
+}
+
+/// Puts `items` in a scope of their own, where `__rt` is the runtime.
+fn private(items: TokenStream) -> TokenStream {
+    quote! {
+        #[allow(unused, unreachable_pub, unnameable_types, non_snake_case, clippy::all, clippy::pedantic, clippy::nursery)]
+        const _: () = {
+            use ::opsmith::__private as __rt;
+            #items
+        };
+    }
+}

@@ -1,0 +1,196 @@
+//! An op's signature, its static dispatch table, and its entry in the registry.
+
+use opsmith_types::DType;
+use proc_macro2::TokenStream;
+use quote::{format_ident, quote, quote_spanned};
+use syn::ext::IdentExt;
+use syn::{Expr, ExprLit, Ident, Lit};
+
+use super::Parts;
+use super::code::within_macro;
+use super::types::{self, index};
+use crate::body::Operation;
+use crate::model::{Definition, Form, Kind, Op, Origin, Port, Signature, TypeSpec};
+use crate::syntax::{bare, source_text};
+
+pub(super) fn parts(op: &Op) -> Parts {
+    let (name, signature, defaults) = (&op.signature.name, signature(&op.signature), defaults(&op.signature));
+    let (kernels, rows) = kernels(op);
+    let options = match &op.definition {
+        Definition::General(general) if general.overwrites => quote!(.shaped_by(__shape).overwriting()),
+        Definition::General(_) => quote!(.shaped_by(__shape)),
+        Definition::Body(_) => quote!(),
+    };
+    let trace = (op.signature.kind != Kind::General).then(|| trace(&op.signature));
+    let methods = quote! {
+        #trace
+
+        /// The op's signature and dispatch table.
+        #[inline(always)]
+        pub fn def() -> &'static __rt::OpDef {
+            &__DEF
+        }
+    };
+    let items = quote! {
+        impl __rt::Op for #name {
+            const SIGNATURE: __rt::Signature = #signature;
+
+            #[inline(always)]
+            fn def() -> &'static __rt::OpDef {
+                &__DEF
+            }
+        }
+
+        #defaults
+        #(#kernels)*
+        static __DEF: __rt::OpDef = __rt::OpDef::new(&<#name as __rt::Op>::SIGNATURE, &[#(#rows),*]) #options;
+
+        #[::opsmith::__private::linkme::distributed_slice(::opsmith::__private::OPS)]
+        #[linkme(crate = ::opsmith::__private::linkme)]
+        static __ENTRY: &__rt::OpDef = &__DEF;
+    };
+    Parts { methods, items }
+}
+
+fn trace(signature: &Signature) -> TokenStream {
+    let (generics, key) = (signature.generics(), signature.key_type());
+    let function = format_ident!("trace_{}", signature.kind.name());
+    quote! {
+        /// The body in SSA form.
+        pub fn trace #generics() -> __rt::Program {
+            __rt::#function::<Self, #key>()
+        }
+    }
+}
+
+/// The statics that hold the op's own kernels, and the table's row for each dtype.
+fn kernels(op: &Op) -> (Vec<TokenStream>, Vec<TokenStream>) {
+    let name = &op.signature.name;
+    let (owner, shares) = match &op.definition {
+        Definition::General(general) if general.cpu.is_none() => return Default::default(),
+        Definition::General(_) => (quote!(__Cpu), false),
+        // The half types run the `f32` code, unless it asks for limits that are theirs alone.
+        Definition::Body(graph) => {
+            let has_limit = graph.nodes.iter().any(|node| match &node.operation {
+                Operation::Constant(path) => is_finite_limit(&path.path, &op.signature.key()),
+                _ => false,
+            });
+            (quote!(#name), op.signature.generic.is_some() && !has_limit)
+        }
+    };
+    let code_of = |dtype: DType| if shares { dtype.compute() } else { dtype };
+    let static_of = |dtype: DType| format_ident!("__{}", code_of(dtype).name().to_uppercase());
+
+    let mut distinct: Vec<_> = op.dtypes.iter().copied().map(code_of).collect();
+    distinct.sort();
+    distinct.dedup();
+    let constructor = format_ident!("{}", op.signature.kind.name());
+    let statics = distinct.into_iter().map(|dtype| {
+        let (name, element) = (static_of(dtype), types::element(dtype));
+        quote!(static #name: __rt::Kernels = __rt::Kernels::#constructor::<#owner, #element>();)
+    });
+    let rows = op.dtypes.iter().map(|&dtype| {
+        let (name, dtype) = (static_of(dtype), types::dtype(dtype));
+        quote!((#dtype, &#name))
+    });
+    (statics.collect(), rows.collect())
+}
+
+fn is_finite_limit(path: &syn::Path, generic: &Ident) -> bool {
+    let names: Vec<_> = path.segments.iter().map(|segment| &segment.ident).collect();
+    matches!(names[..], [owner, limit] if owner == generic && (limit == "MIN" || limit == "MAX"))
+}
+
+fn signature(signature: &Signature) -> TokenStream {
+    let name = signature.name.unraw().to_string();
+    let source = match &signature.origin {
+        Origin::Attribute => source(&signature.name),
+        Origin::Manifest(source) => quote!(#source),
+    };
+    let kind = match signature.kind {
+        Kind::Elementwise | Kind::Helper => quote!(Elementwise),
+        Kind::Rowwise => quote!(Rowwise),
+        Kind::Reduce => quote!(Reduce),
+        Kind::General => quote!(General),
+    };
+    let inputs = signature.inputs().map(|(name, port)| param(signature, name, port));
+    let names = signature.output_names();
+    let outputs = names.iter().zip(&signature.outputs).map(|(name, port)| param(signature, name, port));
+    let attributes = signature.attributes().map(|(name, attribute)| {
+        let (name, type_name) = (name.unraw().to_string(), attribute.ty.name());
+        let default = match attribute.default.as_ref().map(source_text) {
+            Some(text) => quote!(::core::option::Option::Some(#text)),
+            None => quote!(::core::option::Option::None),
+        };
+        quote!(__rt::AttributeSpec { name: #name, type_name: #type_name, default: #default })
+    });
+    let doc = doc(&signature.docs);
+    quote! {
+        __rt::Signature {
+            name: #name,
+            module: ::core::module_path!(),
+            doc: #doc,
+            source: #source,
+            kind: __rt::Kind::#kind,
+            inputs: &[#(#inputs),*],
+            outputs: &[#(#outputs),*],
+            attributes: &[#(#attributes),*],
+        }
+    }
+}
+
+/// The `file:line` of `name`.
+pub(super) fn source(name: &Ident) -> TokenStream {
+    quote_spanned!(name.span()=> ::core::concat!(::core::file!(), ":", ::core::line!()))
+}
+
+/// The documentation as one string. A piece can be a macro, such as `include_str!`.
+fn doc(docs: &[Expr]) -> TokenStream {
+    let line = |doc: &Expr| match bare(doc) {
+        Expr::Lit(ExprLit { lit: Lit::Str(text), .. }) => {
+            let text = text.value();
+            Some(text.strip_prefix(' ').unwrap_or(&text).to_owned())
+        }
+        _ => None,
+    };
+    if let Some(lines) = docs.iter().map(line).collect::<Option<Vec<_>>>() {
+        let text = lines.join("\n");
+        return quote!(#text);
+    }
+    let pieces = docs.iter().map(|doc| line(doc).map_or_else(|| quote!(#doc), |line| quote!(#line)));
+    quote!(::core::concat!(#(#pieces, "\n"),*).trim_ascii_end())
+}
+
+fn param(signature: &Signature, name: &Ident, port: &Port) -> TokenStream {
+    let name = name.unraw().to_string();
+    let dtype = match &port.dtype {
+        TypeSpec::Generic => quote!(Generic),
+        TypeSpec::Any => quote!(Any),
+        TypeSpec::Fixed(dtype) => {
+            let dtype = types::dtype(*dtype);
+            quote!(Fixed(#dtype))
+        }
+        TypeSpec::Attribute(name) => {
+            let position = signature.attribute_index(name).map(index);
+            quote!(Attribute(#position))
+        }
+    };
+    let form = match port.form {
+        Form::One => quote!(One),
+        Form::Row => quote!(Row),
+        Form::Optional => quote!(Optional),
+        Form::Variadic => quote!(Variadic),
+        Form::InPlace => quote!(InPlace),
+    };
+    quote!(__rt::Param { name: #name, dtype: __rt::TypeSpec::#dtype, form: __rt::Form::#form })
+}
+
+/// Has rustc check the defaults that are not literals.
+fn defaults(signature: &Signature) -> TokenStream {
+    let checks = signature.attributes().filter_map(|(_, attribute)| {
+        let default = attribute.default.as_ref().filter(|default| !matches!(bare(default), Expr::Lit(_)))?;
+        let ty = types::attribute(attribute.ty);
+        Some(quote_spanned!(within_macro(attribute.span)=> const _: #ty = { use __rt::DType; #default };))
+    });
+    checks.collect()
+}
