@@ -1,0 +1,141 @@
+//! Moves elements between layouts. Only their size matters.
+
+use super::Block;
+use crate::cpu::Cpu;
+use crate::element::Lane;
+use crate::simd::{Isa, Lanes};
+
+/// # Safety
+/// As for [`super::block`], and the dtypes are equal.
+pub(super) unsafe fn block(cpu: &Cpu, source: Block, target: Block, rows: usize, columns: usize) {
+    let mover = match source.dtype.size() {
+        1 => at_level::<u8>,
+        2 => at_level::<u16>,
+        4 => at_level::<u32>,
+        _ => at_level::<u64>,
+    };
+    // SAFETY: the caller's promise.
+    unsafe { mover(cpu, &Move { source, target, rows, columns }) }
+}
+
+/// A copy whose blocks are valid, as [`super::block`] asks. Every function here relies on that.
+#[derive(Clone, Copy)]
+struct Move {
+    source: Block,
+    target: Block,
+    rows: usize,
+    columns: usize,
+}
+
+unsafe fn at_level<B: Lane>(cpu: &Cpu, task: &Move) {
+    // SAFETY: the caller's promise.
+    vectorized!(cpu, L => unsafe { task.run::<<L as Isa>::X1, B>() });
+}
+
+#[inline(always)]
+fn element<B>(block: Block, row: usize, column: usize) -> *mut B {
+    block.data.cast::<B>().wrapping_offset(row as isize * block.row_stride + column as isize * block.column_stride)
+}
+
+impl Move {
+    #[inline(always)]
+    unsafe fn run<D: Lanes, B: Lane>(self) {
+        let Self { source, target, rows, columns } = self;
+        // SAFETY: each loop stays inside `rows` by `columns`.
+        unsafe {
+            match (source.column_stride, target.column_stride) {
+                (1, 1) => self.each_vector::<D, B>(
+                    #[inline(always)]
+                    |row, column| D::read(element(source, row, column), columns - column),
+                ),
+                (0, 1) => self.each_vector::<D, B>(
+                    #[inline(always)]
+                    |row, _| D::splat::<B>(*element::<B>(source, row, 0)).0,
+                ),
+                (_, 1) if source.row_stride == 1 && rows.min(columns) > D::LEN / 4 => self.transpose::<D, B>(),
+                _ => self.each_element::<B>(),
+            }
+        }
+    }
+
+    #[inline(always)]
+    unsafe fn each_vector<D: Lanes, B: Lane>(self, vector: impl Fn(usize, usize) -> D::Repr<B>) {
+        for row in 0..self.rows {
+            let mut column = 0;
+            // SAFETY: the target's columns are adjacent, and a write stops at the last.
+            unsafe {
+                while self.columns - column >= D::LEN {
+                    D::write(vector(row, column), element::<B>(self.target, row, 0).add(column), D::LEN);
+                    column += D::LEN;
+                }
+                if column < self.columns {
+                    D::write(vector(row, column), element(self.target, row, column), self.columns - column);
+                }
+            }
+        }
+    }
+
+    /// Turns squares of `D::LEN` in registers.
+    #[inline(always)]
+    unsafe fn transpose<D: Lanes, B: Lane>(self) {
+        for column in (0..self.columns).step_by(D::LEN) {
+            for row in (0..self.rows).step_by(D::LEN) {
+                let (height, width) = (self.rows - row, self.columns - column);
+                // SAFETY: the square is cut to the block.
+                unsafe {
+                    if height >= D::LEN && width >= D::LEN {
+                        self.square::<D, B>(row, column, D::LEN, D::LEN);
+                    } else {
+                        self.square::<D, B>(row, column, height, width);
+                    }
+                }
+            }
+        }
+    }
+
+    #[inline(always)]
+    unsafe fn square<D: Lanes, B: Lane>(self, row: usize, column: usize, height: usize, width: usize) {
+        let mut vectors = [D::splat::<B>(B::zeroed()).0; 16];
+        // Written out, since the optimiser keeps the array in registers only if every loop unrolls.
+        macro_rules! for_each_below {
+            ($bound:expr, $index:ident => $body:expr) => {
+                for_each_below!($bound, $index => $body, 0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15)
+            };
+            ($bound:expr, $index:ident => $body:expr, $($value:literal)*) => {
+                $(if const { $value < $bound } {
+                    let $index: usize = $value;
+                    $body
+                })*
+            };
+        }
+        for_each_below!(D::LEN, index => if index < width {
+            // SAFETY: the source's rows are adjacent, and the read stops at the last.
+            vectors[index] = unsafe { D::read(element::<B>(self.source, row, column + index), height) };
+        });
+        for_each_below!(D::LEN.ilog2(), _round => {
+            let before = vectors;
+            for_each_below!(D::LEN / 2, index => {
+                [vectors[2 * index % 16], vectors[(2 * index + 1) % 16]] =
+                    D::interleave::<B>(before[index], before[(index + D::LEN / 2) % 16]);
+            }, 0 1 2 3 4 5 6 7);
+        }, 0 1 2 3);
+        for_each_below!(D::LEN, index => if index < height {
+            // SAFETY: the target's columns are adjacent, and the write stops at the last.
+            unsafe { D::write(vectors[index], element::<B>(self.target, row + index, column), width) };
+        });
+    }
+
+    #[inline(always)]
+    unsafe fn each_element<B: Lane>(mut self) {
+        if self.columns < self.rows.min(8) {
+            let turn = |block: Block| Block { row_stride: block.column_stride, column_stride: block.row_stride, ..block };
+            self = Self { source: turn(self.source), target: turn(self.target), rows: self.columns, columns: self.rows };
+        }
+        for row in 0..self.rows {
+            for column in 0..self.columns {
+                // SAFETY: both are inside the blocks.
+                unsafe { *element::<B>(self.target, row, column) = *element::<B>(self.source, row, column) };
+            }
+        }
+    }
+}

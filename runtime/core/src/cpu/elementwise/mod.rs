@@ -1,0 +1,8 @@
+//! Elementwise ops.
+#![expect(unsafe_code)]
+
+mod driver;
+mod kernel;
+
+pub(crate) use driver::run;
+pub(crate) use kernel::{Entry, kernel};
