@@ -1,12 +1,37 @@
 //! Tensors, SIMD lanes, op tables and the eager runtime of opsmith.
-#![allow(dead_code, unused_imports)]
+//!
+//! Programs depend on the `opsmith` crate, which re-exports this one and adds the standard ops.
+
+// Generated code names the runtime `::opsmith`, here as in any other crate.
+extern crate self as opsmith;
+
+mod body;
+pub mod cpu;
+mod eager;
 mod element;
 mod error;
+#[doc(hidden)]
+#[path = "expansion.rs"]
+pub mod __private;
+pub mod memory;
+pub mod op;
 pub mod simd;
 pub mod ssa;
+mod tensor;
 mod value;
+pub mod view;
+
+pub use eager::{Axes, Axis, IntoShape, IntoShapes, Keep, Operand};
 pub use element::{Element, Float, Integer, Logical, Number, Scalar};
 pub use error::{Error, ErrorKind, Result};
 pub use half::{bf16, f16};
 pub use opsmith_types::{DType, limits};
+#[cfg(feature = "safetensors")]
+pub use tensor::file;
+pub use tensor::Tensor;
 pub use value::{Domain, Plain, Value};
+
+/// Helpers for shape functions.
+pub mod shape {
+    pub use crate::tensor::layout::{Dims, broadcast_shapes, element_count, resolve_axis};
+}

@@ -4,7 +4,7 @@
 use std::sync::atomic::{AtomicPtr, Ordering::Relaxed};
 use std::{fmt, ptr};
 
-use super::{KERNELS, Kernel, Kernels, Signature, TypeSpec};
+use super::{KERNELS, Kernel, Kernels, Param, Signature, TypeSpec};
 use crate::cpu::{Cpu, rowwise, settings};
 use crate::eager::{ShapeCall, Shapes};
 use crate::error::error;
@@ -40,6 +40,8 @@ pub struct OpDef {
     signature: &'static Signature,
     /// The first input whose dtype is the key into the table.
     pub(crate) key_input: usize,
+    /// Whether a parameter is fixed to a half type, which a kernel sees only through a copy.
+    has_half: bool,
     own: &'static [(DType, &'static Kernels)],
     pub(crate) shape: Option<ShapeFunction>,
     pub(crate) overwrites: bool,
@@ -56,7 +58,8 @@ impl OpDef {
             }
         }
         let table = [const { [const { AtomicPtr::new(ptr::null_mut()) }; DType::COUNT] }; Backend::COUNT];
-        Self { table, signature, key_input, own, shape: None, overwrites: false }
+        let has_half = has_half(signature.inputs) || has_half(signature.outputs);
+        Self { table, signature, key_input, has_half, own, shape: None, overwrites: false }
     }
 
     #[doc(hidden)]
@@ -102,6 +105,17 @@ impl OpDef {
         self.warm(dtype).map_or_else(|| self.resolve(dtype), Ok)
     }
 
+    /// Whether a body's kernel for `key` sees every operand in its own dtype.
+    #[inline(always)]
+    pub(crate) fn is_direct(&self, key: DType) -> bool {
+        !self.has_half && key == key.compute()
+    }
+
+    /// Whether a kernel made for `signature` can take this op's operands.
+    pub(crate) fn accepts(&self, signature: &Signature) -> bool {
+        (self.signature.inputs, self.signature.outputs) == (signature.inputs, signature.outputs)
+    }
+
     /// The dry run of a rowwise body, which is the same for every dtype.
     pub(crate) fn measure(&self) -> Option<rowwise::Measure> {
         self.own.first()?.1.measure
@@ -143,6 +157,13 @@ impl OpDef {
         let own = self.own.iter().filter(move |own| own.0 == dtype).map(|own| (0, self.signature.source, own.1));
         let added = KERNELS.iter().filter(move |added| added.dtype == dtype && ptr::eq((added.op)(), self));
         own.chain(added.map(|added| (added.priority, added.source, added.kernels)))
+    }
+}
+
+const fn has_half(params: &[Param]) -> bool {
+    match params {
+        [] => false,
+        [first, rest @ ..] => matches!(first.dtype, TypeSpec::Fixed(DType::F16 | DType::BF16)) || has_half(rest),
     }
 }
 

@@ -4,6 +4,7 @@ mod isa;
 mod lanes;
 mod level;
 pub(crate) mod math;
+mod one_lane;
 mod tail;
 mod wide;
 

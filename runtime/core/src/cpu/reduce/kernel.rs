@@ -1,0 +1,218 @@
+//! Runs a reduction for a block of outputs, each of which has one lane.
+
+use std::marker::PhantomData;
+
+use crate::body::{Context, ReduceContext, Reduction, State, Visitor};
+use crate::cpu::check_access;
+use crate::limits::MAX_STATE;
+use crate::op::{Attribute, attribute_value};
+use crate::simd::{Lanes, load, store};
+use crate::{Element, Value};
+
+/// What is combined: `len` things for each output. Strides count elements of the compute dtype.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Source {
+    /// Adjacent elements, with those of the next output `stride` further on.
+    Along { data: *const u8, stride: isize, first_index: usize },
+    /// Elements `stride` apart, beside those of the next output.
+    Across { data: *const u8, stride: isize, first_index: usize },
+    /// Blocks of states, one after another.
+    States(*const u8),
+}
+
+/// Where the outputs go.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Sink {
+    /// Adjacent results, of a reduction over `count` elements.
+    Results { data: *mut u8, count: usize },
+    /// One block of states.
+    States(*mut u8),
+}
+
+#[derive(Debug)]
+pub(crate) struct Task<'a> {
+    pub source: Source,
+    pub len: usize,
+    pub sink: Sink,
+    pub outputs: usize,
+    pub attributes: &'a [Attribute<'a>],
+}
+
+/// The bytes for one value of the state of every output, in whole vectors of the widest dtype.
+#[inline(always)]
+fn plane_bytes(outputs: usize) -> usize {
+    outputs.next_multiple_of(32) * 8
+}
+
+/// The bytes in a block of states.
+#[inline(always)]
+pub(super) fn states_bytes(outputs: usize) -> usize {
+    MAX_STATE * plane_bytes(outputs)
+}
+
+/// # Safety
+/// The source is readable and the sink is writable, as they describe themselves.
+pub(crate) type Entry = unsafe fn(&Task<'_>);
+
+pub(crate) unsafe fn kernel<K: Reduction<T>, T: Element, D: Lanes>(task: &Task<'_>) {
+    const { assert!(D::LEN <= 32) };
+    D::vectorize(
+        #[inline(always)]
+        move || K::run(&Reducer::<K, T, D>(task, PhantomData)),
+    );
+}
+
+struct Reducer<'a, K, T, D>(&'a Task<'a>, PhantomData<(K, T, D)>);
+
+impl<K, T, D: Lanes> Context for &Reducer<'_, K, T, D> {
+    type Domain = D;
+
+    #[inline(always)]
+    fn attribute<E: Element>(self, index: usize) -> Value<D, E> {
+        attribute_value(self.0.attributes, index)
+    }
+}
+
+impl<K: Reduction<T>, T: Element, D: Lanes> ReduceContext for &Reducer<'_, K, T, D> {
+    #[inline(always)]
+    fn reduce<X: Element, S: State<D>, O: Element>(
+        self,
+        each: impl Fn(Value<D, X>, Value<D, i64>) -> S,
+        start: S,
+        combine: impl Fn(S, S) -> S,
+        finish: impl Fn(S, Value<D, i64>) -> Value<D, O>,
+    ) {
+        check_access::<T, X>(K::SIGNATURE.inputs, 0);
+        check_access::<T, O>(K::SIGNATURE.outputs, 0);
+        let Task { source, len, sink, outputs, .. } = *self.0;
+        let mut first = 0;
+        while first < outputs {
+            let (lanes, mut state) = (D::LEN.min(outputs - first), start);
+            match source {
+                Source::Along { data, stride, first_index } => {
+                    for lane in 0..lanes {
+                        let row = data.cast::<X::Compute>().wrapping_offset((first + lane) as isize * stride);
+                        // SAFETY: this output has `len` elements there.
+                        let total = unsafe { along(row, len, first_index, &each, start, &combine) };
+                        state = state.zip(total, &mut Insert(Value::first(lane)));
+                    }
+                }
+                Source::Across { data, stride, first_index } => {
+                    for step in 0..len {
+                        let row = data.cast::<X::Compute>().wrapping_offset(step as isize * stride);
+                        // SAFETY: each step has an element for every output.
+                        let x = unsafe { load(row.wrapping_add(first), lanes) };
+                        state = combine(state, each(x, Value::splat((first_index + step) as i64)));
+                    }
+                }
+                Source::States(data) => {
+                    for step in 0..len {
+                        let block = data.cast_mut().wrapping_add(step * states_bytes(outputs));
+                        state = combine(state, start.zip(start, &mut Planes::<false> { block, outputs, first }));
+                    }
+                }
+            }
+            match sink {
+                Sink::Results { data, count } => {
+                    let result = finish(state, Value::splat(count as i64));
+                    // SAFETY: the sink has an element for every output.
+                    unsafe { store(result, data.cast::<O::Compute>().wrapping_add(first), lanes) };
+                }
+                Sink::States(block) => _ = state.zip(state, &mut Planes::<true> { block, outputs, first }),
+            }
+            first += D::LEN;
+        }
+    }
+}
+
+/// Reduces adjacent elements, and leaves the state in the first lane.
+///
+/// # Safety
+/// `row` is readable for `len` elements.
+#[inline(always)]
+unsafe fn along<D: Lanes, X: Element, S: State<D>>(
+    row: *const X::Compute,
+    len: usize,
+    first_index: usize,
+    each: &impl Fn(Value<D, X>, Value<D, i64>) -> S,
+    start: S,
+    combine: &impl Fn(S, S) -> S,
+) -> S {
+    let (mut total, mut done) = (start, 0);
+    while done < len {
+        // Partial sums keep the rounding error small.
+        let (mut part, end) = (start, len.min(done + 32 * D::LEN));
+        while done < end {
+            // SAFETY: the count stops at the end of the row.
+            let x = unsafe { load(row.add(done), len - done) };
+            let mut next = (*each)(x, Value::iota() + Value::splat((first_index + done) as i64));
+            if len - done < D::LEN {
+                next = next.zip(start, &mut Select(Value::first(len - done)));
+            }
+            part = (*combine)(part, next);
+            done += D::LEN;
+        }
+        total = (*combine)(total, part);
+    }
+    let mut width = D::LEN;
+    while width > 1 {
+        width /= 2;
+        total = (*combine)(total.zip(total, &mut Unzip::<false>), total.zip(total, &mut Unzip::<true>));
+    }
+    total
+}
+
+/// Takes the first state where the mask is true, and the second elsewhere.
+struct Select<D: Lanes>(Value<D, bool>);
+
+impl<D: Lanes> Visitor<D> for Select<D> {
+    #[inline(always)]
+    fn visit<E: Element>(&mut self, _: usize, a: Value<D, E>, b: Value<D, E>) -> Value<D, E> {
+        self.0.select(a, b)
+    }
+}
+
+/// Takes the first state where the mask is true, and the second's first lane elsewhere.
+struct Insert<D: Lanes>(Value<D, bool>);
+
+impl<D: Lanes> Visitor<D> for Insert<D> {
+    #[inline(always)]
+    fn visit<E: Element>(&mut self, _: usize, a: Value<D, E>, b: Value<D, E>) -> Value<D, E> {
+        self.0.select(a, D::splat(b.lanes()[0]))
+    }
+}
+
+/// Takes the even or the odd lanes.
+struct Unzip<const ODD: bool>;
+
+impl<D: Lanes, const ODD: bool> Visitor<D> for Unzip<ODD> {
+    #[inline(always)]
+    fn visit<E: Element>(&mut self, _: usize, a: Value<D, E>, b: Value<D, E>) -> Value<D, E> {
+        let (even, odd) = a.deinterleave(b);
+        if ODD { odd } else { even }
+    }
+}
+
+/// Reads or writes the states of the outputs from `first` on, in a block of states.
+struct Planes<const WRITES: bool> {
+    block: *mut u8,
+    outputs: usize,
+    first: usize,
+}
+
+impl<D: Lanes, const WRITES: bool> Visitor<D> for Planes<WRITES> {
+    #[inline(always)]
+    fn visit<E: Element>(&mut self, index: usize, value: Value<D, E>, _: Value<D, E>) -> Value<D, E> {
+        assert!(index < MAX_STATE);
+        // SAFETY: the block has `MAX_STATE` planes of whole vectors, and any bits are a lane.
+        unsafe {
+            let lanes = self.block.add(index * plane_bytes(self.outputs)).cast::<E::Lane>().add(self.first);
+            if WRITES {
+                D::write(value.0, lanes, D::LEN);
+                value
+            } else {
+                Value(D::read(lanes, D::LEN))
+            }
+        }
+    }
+}

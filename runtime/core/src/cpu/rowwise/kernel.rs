@@ -1,0 +1,292 @@
+//! Runs a body over rows of adjacent elements.
+
+use std::cell::Cell;
+use std::marker::PhantomData;
+
+use super::padded;
+use crate::body::{At, Context, Length, RowContext, RowOf, Rowwise, lazy};
+use crate::cpu::check_access;
+use crate::op::{Attribute, attribute_value};
+use crate::simd::{Lanes, load, store};
+use crate::{Element, Number, Value};
+
+/// The rows of one operand.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Rows {
+    pub data: *mut u8,
+    /// The distance between rows, in bytes.
+    pub step: isize,
+    pub len: usize,
+}
+
+/// Rows for a kernel to compute.
+#[derive(Debug)]
+pub(crate) struct Task<'a> {
+    pub count: usize,
+    /// The inputs, then the outputs.
+    pub operands: &'a [Rows],
+    pub scratch: *mut u8,
+    pub scratch_bytes: usize,
+    pub attributes: &'a [Attribute<'a>],
+}
+
+/// # Safety
+/// Each operand has `count` rows of its compute dtype, and the scratch is aligned and unshared.
+pub(crate) type Entry = unsafe fn(&Task<'_>);
+
+pub(crate) unsafe fn kernel<K: Rowwise<T>, T: Element, D: Lanes>(task: &Task<'_>) {
+    D::vectorize(
+        #[inline(always)]
+        move || {
+            for index in 0..task.count {
+                K::run(&Row::<K, T, D> { task, index, scratch_used: Cell::new(0), body: PhantomData });
+            }
+        },
+    );
+}
+
+/// Memory for `len` elements. Every access is cut to them, so no body can reach outside.
+struct Run<E: Element> {
+    data: *mut E::Compute,
+    len: usize,
+}
+
+impl<E: Element> Clone for Run<E> {
+    fn clone(&self) -> Self {
+        *self
+    }
+}
+
+impl<E: Element> Copy for Run<E> {}
+
+impl<E: Element> Run<E> {
+    /// The first `len` elements as a row.
+    #[inline(always)]
+    fn row<D: Lanes>(self, len: usize) -> impl RowOf<D, E> {
+        lazy(
+            Length::of(len),
+            #[inline(always)]
+            // SAFETY: the count stops at the end of the run.
+            move |At(start)| unsafe { load(self.data.wrapping_add(start), self.len.saturating_sub(start)) },
+        )
+    }
+
+    #[inline(always)]
+    fn store<D: Lanes>(self, start: usize, value: Value<D, E>) {
+        // SAFETY: as above, and only outputs and scratch are stored to.
+        unsafe { store(value, self.data.wrapping_add(start), self.len.saturating_sub(start)) }
+    }
+
+    /// Computes `row` into the run, from `offset` on.
+    #[inline(always)]
+    fn fill<D: Lanes>(self, offset: usize, row: impl RowOf<D, E>) {
+        let (len, mut start) = (row.length().shortest, 0);
+        while start < len {
+            self.store(offset + start, row.at(At(start)));
+            start += D::LEN;
+        }
+    }
+}
+
+struct Row<'a, K, T, D> {
+    task: &'a Task<'a>,
+    index: usize,
+    scratch_used: Cell<usize>,
+    body: PhantomData<(K, T, D)>,
+}
+
+impl<K: Rowwise<T>, T: Element, D: Lanes> Row<'_, K, T, D> {
+    #[inline(always)]
+    fn operand<E: Element>(&self, index: usize) -> Run<E> {
+        let rows = self.task.operands[index];
+        Run { data: rows.data.wrapping_offset(self.index as isize * rows.step).cast(), len: rows.len }
+    }
+
+    #[inline(always)]
+    fn source<E: Element>(&self, input: usize) -> Run<E> {
+        check_access::<T, E>(K::SIGNATURE.inputs, input);
+        self.operand(input)
+    }
+
+    #[inline(always)]
+    fn target<E: Element>(&self, output: usize) -> Run<E> {
+        check_access::<T, E>(K::SIGNATURE.outputs, output);
+        self.operand(K::SIGNATURE.inputs.len() + output)
+    }
+
+    #[inline(always)]
+    fn scratch<E: Element>(&self, len: usize) -> Run<E> {
+        let (len, used) = (padded(len.min(self.task.scratch_bytes)), self.scratch_used.get());
+        self.scratch_used.set(used + len * size_of::<E::Compute>());
+        assert!(self.scratch_used.get() <= self.task.scratch_bytes, "the dry run reserved every kept row");
+        Run { data: self.task.scratch.wrapping_add(used).cast(), len }
+    }
+}
+
+/// Combines the elements of `row` from `start` to `end`, lane by lane.
+#[inline(always)]
+fn fold_span<D: Lanes, E: Number>(
+    row: impl RowOf<D, E>,
+    (mut start, end): (usize, usize),
+    identity: Value<D, E>,
+    combine: impl Fn(Value<D, E>, Value<D, E>) -> Value<D, E>,
+) -> Value<D, E> {
+    let mut total = identity;
+    while start < end {
+        let mut value = row.at(At(start));
+        if end - start < D::LEN {
+            value = Value::first(end - start).select(value, identity);
+        }
+        total = combine(total, value);
+        start += D::LEN;
+    }
+    total
+}
+
+impl<K, T, D: Lanes> Context for &Row<'_, K, T, D> {
+    type Domain = D;
+
+    #[inline(always)]
+    fn attribute<E: Element>(self, index: usize) -> Value<D, E> {
+        attribute_value(self.task.attributes, index)
+    }
+}
+
+macro_rules! extremes {
+    ($($name:ident $identity:ident $combine:ident,)*) => {$(
+        #[inline(always)]
+        fn $name<E: Number>(self, row: impl RowOf<D, E>) -> Value<D, E> {
+            let identity = Value::splat(E::$identity);
+            let lanes = fold_span(row, (0, row.length().shortest), identity, #[inline(always)] |a, b| a.$combine(b));
+            lanes.fold_lanes(#[inline(always)] |a, b| a.$combine(b))
+        }
+    )*};
+}
+
+impl<K: Rowwise<T>, T: Element, D: Lanes> RowContext for &Row<'_, K, T, D> {
+    #[inline(always)]
+    fn row<E: Element>(self, input: usize) -> impl RowOf<D, E> {
+        let run = self.source(input);
+        run.row(run.len)
+    }
+
+    #[inline(always)]
+    fn value<E: Element>(self, input: usize) -> Value<D, E> {
+        let run = self.source::<E>(input);
+        assert!(run.len > 0);
+        // SAFETY: the run has an element.
+        D::splat(unsafe { *run.data }.to_lane())
+    }
+
+    #[inline(always)]
+    fn output<E: Element>(self, output: usize, row: impl RowOf<D, E>) {
+        self.target(output).fill(0, row);
+    }
+
+    #[inline(always)]
+    fn per_row<E: Element>(self, output: usize, value: Value<D, E>) {
+        self.target(output).store(0, value);
+    }
+
+    /// Three levels of partial sums keep the error from growing with the length.
+    #[inline(always)]
+    fn sum<E: Number>(self, row: impl RowOf<D, E>) -> Value<D, E> {
+        const FAN: usize = 64;
+        let (len, zero) = (row.length().shortest, Value::splat(E::default()));
+        let (mut total, mut start) = (zero, 0);
+        while start < len {
+            let (mut part, stop) = (zero, len.min(start + FAN * FAN * D::LEN));
+            while start < stop {
+                let end = stop.min(start + FAN * D::LEN);
+                part = part
+                    + fold_span(
+                        row,
+                        (start, end),
+                        zero,
+                        #[inline(always)]
+                        |a, b| a + b,
+                    );
+                start = end;
+            }
+            total = total + part;
+        }
+        total.fold_lanes(
+            #[inline(always)]
+            |a, b| a + b,
+        )
+    }
+
+    extremes!(max LOWEST maximum, min HIGHEST minimum,);
+
+    #[inline(always)]
+    fn len<E: Element>(self, row: impl RowOf<D, E>) -> Value<D, i64> {
+        Value::splat(row.length().shortest as i64)
+    }
+
+    #[inline(always)]
+    fn position<E: Element>(self, row: impl RowOf<D, E>) -> impl RowOf<D, i64> {
+        lazy(
+            row.length(),
+            #[inline(always)]
+            |At(start)| Value::iota() + Value::splat(start as i64),
+        )
+    }
+
+    #[inline(always)]
+    fn keep<E: Element>(self, row: impl RowOf<D, E>) -> impl RowOf<D, E> {
+        let len = row.length().shortest;
+        let run = self.scratch(len);
+        run.fill(0, row);
+        run.row(len)
+    }
+
+    #[inline(always)]
+    fn halves<E: Element>(self, row: impl RowOf<D, E>) -> (impl RowOf<D, E>, impl RowOf<D, E>) {
+        let half = row.length().shortest / 2;
+        let from = |offset: usize| {
+            lazy(
+                Length::of(half),
+                #[inline(always)]
+                move |At(start)| row.at(At(start + offset)),
+            )
+        };
+        (from(0), from(half))
+    }
+
+    #[inline(always)]
+    fn pairs<E: Element>(self, row: impl RowOf<D, E>) -> (impl RowOf<D, E>, impl RowOf<D, E>) {
+        let part = |is_odd: bool| {
+            lazy(
+                Length::of(row.length().shortest / 2),
+                #[inline(always)]
+                move |At(start)| {
+                    let (even, odd) = row.at(At(2 * start)).deinterleave(row.at(At(2 * start + D::LEN)));
+                    if is_odd { odd } else { even }
+                },
+            )
+        };
+        (part(false), part(true))
+    }
+
+    #[inline(always)]
+    fn join_halves<E: Element>(self, first: impl RowOf<D, E>, second: impl RowOf<D, E>) -> impl RowOf<D, E> {
+        let half = first.length().shortest;
+        let run = self.scratch(2 * half);
+        run.fill(0, first);
+        run.fill(half, second);
+        run.row(2 * half)
+    }
+
+    #[inline(always)]
+    fn join_pairs<E: Element>(self, even: impl RowOf<D, E>, odd: impl RowOf<D, E>) -> impl RowOf<D, E> {
+        let (half, mut start) = (even.length().shortest, 0);
+        let run = self.scratch(2 * half);
+        while start < half {
+            let (low, high) = even.at(At(start)).interleave(odd.at(At(start)));
+            run.store(2 * start, low);
+            run.store(2 * start + D::LEN, high);
+            start += D::LEN;
+        }
+        run.row(2 * half)
+    }
+}

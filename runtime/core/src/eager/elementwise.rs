@@ -1,0 +1,128 @@
+#![expect(unsafe_code)]
+
+use std::ptr;
+
+use smallvec::SmallVec;
+
+use super::operand::{Arg, output_dtype, settle_all};
+use super::{Slots, outputs, run_replacement};
+use crate::cpu::{self, Cpu, GRAIN};
+use crate::limits::{MAX_INPUTS, MAX_OUTPUTS};
+use crate::op::{Attribute, Kernel, OpDef};
+use crate::tensor::SMALL_BYTES;
+use crate::tensor::layout::{Dims, broadcast_shapes, same};
+use crate::view::AnyView;
+use crate::{DType, Result, Tensor};
+
+/// Calls an elementwise op.
+#[inline]
+pub fn elementwise<const N: usize, const M: usize>(
+    op: &'static OpDef,
+    mut args: [Arg<'_>; N],
+    attributes: &[Attribute<'_>],
+) -> Result<[Tensor; M]> {
+    outputs(op, |slots| match short_path(op, &args) {
+        // SAFETY: `short_path` has just checked the arguments.
+        Some((entry, key)) => unsafe { run_flat::<N, M>(op, entry, key, &mut args, attributes, slots) },
+        None => call(op, &mut args, attributes, slots),
+    })
+}
+
+/// The kernel and the key, if the arguments are small, of one shape, and usable as they are.
+#[inline(always)]
+fn short_path(op: &OpDef, args: &[Arg<'_>]) -> Option<(cpu::elementwise::Entry, DType)> {
+    let (signature, model) = (op.signature(), args.get(op.key_input)?.as_tensor()?);
+    let key = model.dtype();
+    let &Kernel::Elementwise(entry) = op.warm(key)? else { return None };
+    if !op.is_direct(key) || model.len() >= GRAIN || signature.inputs.len() != args.len() {
+        return None;
+    }
+    for (arg, param) in args.iter().zip(signature.inputs) {
+        let tensor = arg.as_tensor()?;
+        if param.dtype.given(key) != Some(tensor.dtype()) || !tensor.is_contiguous() || !same(tensor.shape(), model.shape()) {
+            return None;
+        }
+    }
+    Some((entry, key))
+}
+
+/// Runs a kernel once over all elements. There are at most `N` arguments and `M` slots.
+///
+/// # Safety
+/// [`short_path`] gave `entry` and `key` for these arguments.
+#[inline(always)]
+unsafe fn run_flat<const N: usize, const M: usize>(
+    op: &OpDef,
+    entry: cpu::elementwise::Entry,
+    key: DType,
+    args: &mut [Arg<'_>],
+    attributes: &[Attribute<'_>],
+    slots: &mut Slots,
+) -> Result<()> {
+    let (mut sources, mut targets) = ([ptr::null_mut(); N], [ptr::null_mut(); M]);
+    (0..args.len()).for_each(|index| sources[index] = args[index].tensor().data());
+    let len = args[0].tensor().len();
+    for index in 0..slots.len() {
+        let dtype = output_dtype(&op.signature().outputs[index], key);
+        let reusable = |arg: &&mut Arg<'_>| matches!(arg, Arg::Owned(tensor) if tensor.dtype() == dtype && tensor.is_writable());
+        let output = match args.iter_mut().find(reusable).and_then(Arg::take) {
+            Some(tensor) => tensor,
+            // An argument that was taken is an earlier output now.
+            None => slots[0].as_ref().unwrap_or_else(|| args[0].tensor()).unfilled_like(dtype)?,
+        };
+        targets[index] = output.data();
+        slots[index] = Some(output);
+    }
+    // SAFETY: every operand is `len` adjacent elements of the kernel's dtype, and each output is
+    // new or is an input that nothing else can see.
+    unsafe { entry(sources.as_ptr(), targets.as_ptr(), len, attributes) };
+    Ok(())
+}
+
+#[inline(never)]
+fn call(op: &OpDef, args: &mut [Arg<'_>], attributes: &[Attribute<'_>], slots: &mut Slots) -> Result<()> {
+    // Beside a small tensor, a scalar is filled out to its shape, which opens the short path.
+    let mut tensors = args.iter().filter_map(Arg::as_tensor);
+    let small = tensors.next().filter(|first| first.len() <= SMALL_BYTES / 8);
+    let small = small.filter(|first| tensors.all(|other| same(other.shape(), first.shape())));
+    let key = settle_all(op, args, &small.map_or(Dims::new(), |tensor| Dims::from_slice(tensor.shape())))?;
+    let kernel = op.kernel(key)?;
+    if let Some((entry, key)) = short_path(op, args) {
+        // SAFETY: `short_path` has just checked the arguments.
+        return unsafe { run_flat::<MAX_INPUTS, MAX_OUTPUTS>(op, entry, key, args, attributes, slots) };
+    }
+
+    let shape = broadcast_shapes(args.iter().map(|arg| arg.tensor().shape()))?;
+    let mut reused = [None; MAX_OUTPUTS];
+    for (index, param) in op.signature().outputs.iter().enumerate() {
+        let dtype = output_dtype(param, key);
+        if let Kernel::Elementwise(_) = kernel {
+            let is_free = |input| !reused.contains(&Some(input));
+            reused[index] = (0..args.len()).find(|&input| args[input].is_reusable(dtype, &shape) && is_free(input));
+        }
+        if reused[index].is_none() {
+            slots[index] = Some(Tensor::unfilled(dtype, &shape)?);
+        }
+    }
+    match *kernel {
+        Kernel::Elementwise(entry) => {
+            let mut operands: SmallVec<[AnyView<'_>; 4]> = args.iter().map(|arg| arg.tensor().view()).collect();
+            for (slot, reused) in slots.iter().zip(reused) {
+                operands.extend(slot.as_ref().or(reused.map(|input| args[input].tensor())).map(Tensor::view));
+            }
+            // SAFETY: the dtypes are settled, and each output is new or an input that nothing else can see.
+            unsafe { cpu::elementwise::run(&Cpu::current()?, entry, &operands, args.len(), attributes) }?;
+        }
+        Kernel::General(entry) => {
+            let inputs = args.iter().map(|arg| arg.tensor().expand(&shape)).collect::<Result<SmallVec<[_; 4]>>>()?;
+            run_replacement(entry, &inputs, &[], attributes, slots)?;
+        }
+        _ => unreachable!("the op is elementwise"),
+    }
+    for (slot, reused) in slots.iter_mut().zip(reused) {
+        if let Some(input) = reused {
+            *slot = args[input].take();
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,53 @@
+//! Eager calls: what a typed function does between its arguments and its kernel.
+//!
+//! Each kind has a short path for small contiguous operands, and one that takes anything.
+
+mod axes;
+mod elementwise;
+mod general;
+mod operand;
+mod reduce;
+mod rowwise;
+mod shapes;
+
+use smallvec::SmallVec;
+
+pub use axes::{Axes, Axis, AxisList, Keep};
+pub use elementwise::elementwise;
+pub use general::{Argument, general};
+pub use operand::{Arg, Operand};
+pub use reduce::{eval_reduce, reduce};
+pub use rowwise::{eval_rowwise, rowwise};
+pub use shapes::{IntoShape, IntoShapes, ShapeCall, Shapes};
+
+use crate::cpu::Cpu;
+use crate::cpu::general::{Call, Entry, Input};
+use crate::op::{Attribute, OpDef};
+use crate::{Result, Tensor};
+
+/// The outputs of a call, while it is made.
+type Slots = [Option<Tensor>];
+
+/// Makes the outputs with `fill`, and names the op in its error.
+#[inline(always)]
+fn outputs<const M: usize>(op: &OpDef, fill: impl FnOnce(&mut Slots) -> Result<()>) -> Result<[Tensor; M]> {
+    assert!(M == op.signature().outputs.len());
+    let mut slots = [const { None }; M];
+    match fill(&mut slots) {
+        Ok(()) => Ok(slots.map(|slot| slot.expect("a call that succeeds has every output"))),
+        Err(error) => Err(error.in_op(op.name())),
+    }
+}
+
+/// Runs a hand-written kernel that stands in for a body.
+fn run_replacement(
+    entry: Entry,
+    inputs: &[Tensor],
+    axes: &[usize],
+    attributes: &[Attribute<'_>],
+    slots: &mut Slots,
+) -> Result<()> {
+    let inputs = inputs.iter().map(|input| Input::One(input.view())).collect();
+    let outputs: SmallVec<_> = slots.iter_mut().map(|slot| slot.as_mut().map(Tensor::output)).collect();
+    entry(&Cpu::current()?, &mut Call { inputs, outputs, attributes, axes })
+}

@@ -1,0 +1,81 @@
+#![expect(unsafe_code)]
+
+use std::slice;
+
+use super::axes::{Axes, AxisList};
+use super::operand::{Arg, output_dtype, settle_all};
+use super::run_replacement;
+use crate::body::Reduction;
+use crate::cpu::reduce::{LEAF_ALONG, Sink, Source, Task};
+use crate::cpu::{self, Cpu};
+use crate::op::{Attribute, Kernel, OpDef};
+use crate::{DType, Element, Plain, Result, Tensor};
+
+/// Calls a reduce op.
+#[inline]
+pub fn reduce(op: &'static OpDef, mut arg: Arg<'_>, axes: AxisList, attributes: &[Attribute<'_>]) -> Result<Tensor> {
+    let short = arg.as_tensor().and_then(|input| short_path(op, input, &axes, attributes));
+    short.unwrap_or_else(|| dispatch(op, &mut arg, &axes, attributes)).map_err(|error| error.in_op(op.name()))
+}
+
+/// Runs a reduce body over every axis, on plain numbers, one at a time.
+pub fn eval_reduce<K: Reduction<T>, T: Element>(input: Tensor, attributes: &[Attribute<'_>]) -> Result<Tensor> {
+    let (op, mut args) = (K::def(), [Arg::Owned(input)]);
+    let key = settle_all(op, &mut args, &[])?;
+    assert!(op.accepts(&K::SIGNATURE) && key.compute() == T::DTYPE.compute());
+    let kernel = Kernel::Reduce(cpu::reduce::kernel::<K, T, Plain>);
+    // SAFETY: the kernel was made for this signature and key.
+    unsafe { call(op, key, kernel, args[0].tensor(), &(..).into_axes(), attributes) }
+}
+
+/// Reduces a small contiguous tensor to one value: a tree of one leaf.
+#[inline(always)]
+fn short_path(op: &OpDef, input: &Tensor, axes: &AxisList, attributes: &[Attribute<'_>]) -> Option<Result<Tensor>> {
+    let (key, len) = (input.dtype(), input.len());
+    let &Kernel::Reduce(entry) = op.warm(key)? else { return None };
+    let signature = op.signature();
+    let is_usable = op.is_direct(key) && signature.inputs.first()?.dtype.given(key) == Some(key) && input.is_contiguous();
+    if !is_usable || len > LEAF_ALONG || !axes.drops_all(input.rank()) {
+        return None;
+    }
+    Some(Tensor::unfilled(output_dtype(signature.outputs.first()?, key), &[]).inspect(|output| {
+        let source = Source::Along { data: input.data(), stride: 0, first_index: 0 };
+        let sink = Sink::Results { data: output.data(), count: len };
+        // SAFETY: the input is `len` adjacent elements, the output is new, and both have the kernel's dtypes.
+        unsafe { entry(&Task { source, len, sink, outputs: 1, attributes }) }
+    }))
+}
+
+#[inline(never)]
+fn dispatch(op: &OpDef, arg: &mut Arg<'_>, axes: &AxisList, attributes: &[Attribute<'_>]) -> Result<Tensor> {
+    let key = settle_all(op, slice::from_mut(arg), &[])?;
+    // SAFETY: the table's kernel was made for this signature and key.
+    unsafe { call(op, key, *op.kernel(key)?, arg.tensor(), axes, attributes) }
+}
+
+/// # Safety
+/// The input is settled for `key`, and `kernel` was made for it and for the op's signature.
+unsafe fn call(
+    op: &OpDef,
+    key: DType,
+    kernel: Kernel,
+    input: &Tensor,
+    axes: &AxisList,
+    attributes: &[Attribute<'_>],
+) -> Result<Tensor> {
+    let (axes, shape) = axes.resolve(input.shape())?;
+    let output = Tensor::unfilled(output_dtype(&op.signature().outputs[0], key), &shape)?;
+    match kernel {
+        Kernel::Reduce(entry) => {
+            // SAFETY: the caller's promise, and the output is new.
+            unsafe { cpu::reduce::run(&Cpu::current()?, entry, input.view(), &axes, output.view(), attributes) }?;
+            Ok(output)
+        }
+        Kernel::General(entry) => {
+            let mut slots = [Some(output)];
+            run_replacement(entry, slice::from_ref(input), &axes, attributes, &mut slots)?;
+            Ok(slots[0].take().expect("the output was put there"))
+        }
+        _ => unreachable!("the op is a reduction"),
+    }
+}

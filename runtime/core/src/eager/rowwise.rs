@@ -1,0 +1,127 @@
+#![expect(unsafe_code)]
+
+use smallvec::SmallVec;
+
+use super::operand::{Arg, output_dtype, settle_all};
+use super::{Slots, outputs, run_replacement};
+use crate::body::Rowwise;
+use crate::cpu::rowwise::{Measure, Measurement};
+use crate::cpu::{self, Cpu};
+use crate::error::error;
+use crate::op::{Attribute, Form, Kernel, OpDef, Signature};
+use crate::tensor::layout::{Dims, broadcast_shapes};
+use crate::{DType, Element, Plain, Result, Tensor};
+
+/// Calls a rowwise op.
+#[inline]
+pub fn rowwise<const N: usize, const M: usize>(
+    op: &'static OpDef,
+    mut args: [Arg<'_>; N],
+    attributes: &[Attribute<'_>],
+) -> Result<[Tensor; M]> {
+    outputs(op, |slots| dispatch(op, &mut args, attributes, slots))
+}
+
+/// Runs a rowwise body on plain numbers, one at a time.
+pub fn eval_rowwise<K: Rowwise<T>, T: Element, const M: usize>(
+    inputs: &[Tensor],
+    attributes: &[Attribute<'_>],
+) -> Result<[Tensor; M]> {
+    let op = K::def();
+    outputs(op, |slots| {
+        let mut args: Vec<_> = inputs.iter().map(Arg::Borrowed).collect();
+        let key = settle_all(op, &mut args, &[])?;
+        assert!(op.accepts(&K::SIGNATURE) && key.compute() == T::DTYPE.compute());
+        let kernel = Kernel::Rowwise(cpu::rowwise::kernel::<K, T, Plain>);
+        // SAFETY: the kernel was made for this signature and key.
+        unsafe { call(op.signature(), key, kernel, cpu::rowwise::measure::<K, T>, &mut args, attributes, slots) }
+    })
+}
+
+fn dispatch(op: &OpDef, args: &mut [Arg<'_>], attributes: &[Attribute<'_>], slots: &mut Slots) -> Result<()> {
+    let key = settle_all(op, args, &[])?;
+    let measure = op.measure().expect("a rowwise op has a body");
+    // SAFETY: the table's kernel was made for this signature and key.
+    unsafe { call(op.signature(), key, *op.kernel(key)?, measure, args, attributes, slots) }
+}
+
+/// The leading axes and the last extent. Rank 0 counts as one row of one element.
+fn split(tensor: &Tensor) -> (&[usize], usize) {
+    tensor.shape().split_last().map_or((&[], 1), |(&len, leading)| (leading, len))
+}
+
+/// The length of each input's row, and what the body makes of them.
+fn measure_rows(signature: &Signature, measure: Measure, args: &[Arg<'_>]) -> Result<(Dims, Measurement)> {
+    let mut lengths: Dims = args.iter().map(|arg| split(arg.tensor()).1).collect();
+    for ((param, &len), arg) in signature.inputs.iter().zip(&lengths).zip(args) {
+        if param.form != Form::Row && len != 1 {
+            let (name, shape) = (param.name, arg.tensor().shape());
+            return Err(error!(
+                Shape,
+                "`{name}` is one value per row, so its last extent must be 1, but its shape is {shape:?}; use `unsqueeze(-1)`"
+            ));
+        }
+    }
+    let measurement = measure(&lengths).or_else(|error| {
+        // A row of one element broadcasts.
+        let full = lengths.iter().copied().filter(|&len| len != 1).max().ok_or_else(|| error.clone())?;
+        let rows = lengths.iter_mut().zip(signature.inputs).filter(|(len, param)| **len == 1 && param.form == Form::Row);
+        rows.for_each(|(len, _)| *len = full);
+        measure(&lengths).map_err(|_| error)
+    })?;
+    Ok((lengths, measurement))
+}
+
+/// # Safety
+/// The arguments are settled for `key`, and `kernel` was made for it and for `signature`.
+unsafe fn call(
+    signature: &Signature,
+    key: DType,
+    kernel: Kernel,
+    measure: Measure,
+    args: &mut [Arg<'_>],
+    attributes: &[Attribute<'_>],
+    slots: &mut Slots,
+) -> Result<()> {
+    let (lengths, measurement) = measure_rows(signature, measure, args)?;
+    let leading = broadcast_shapes(args.iter().map(|arg| split(arg.tensor()).0)).map_err(|_| {
+        let shapes = args.iter().map(|arg| format!("{:?}", arg.tensor().shape())).collect::<Vec<_>>().join(" and ");
+        error!(Shape, "shapes {shapes} do not broadcast: before the last axis, extents must be equal or 1")
+    })?;
+    let is_scalar = args.iter().all(|arg| arg.tensor().rank() == 0);
+    let shape_with = |len: usize| {
+        let mut shape = Dims::from_slice(&leading);
+        shape.extend((!is_scalar || len != 1).then_some(len));
+        shape
+    };
+
+    // Only the last loop of a body with one output may write over what the earlier ones read.
+    let may_reuse = matches!(kernel, Kernel::Rowwise(_)) && slots.len() == 1 && !measurement.shifts;
+    let mut reused = None;
+    for ((slot, param), len) in slots.iter_mut().zip(signature.outputs).zip(measurement.outputs) {
+        let (dtype, shape) = (output_dtype(param, key), shape_with(len));
+        reused = args.iter().position(|arg| may_reuse && arg.is_reusable(dtype, &shape));
+        if reused.is_none() {
+            *slot = Some(Tensor::unfilled(dtype, &shape)?);
+        }
+    }
+    match kernel {
+        Kernel::Rowwise(entry) => {
+            let mut operands: SmallVec<[_; 6]> = args.iter().map(|arg| arg.tensor().view()).zip(lengths).collect();
+            let outputs = slots.iter().filter_map(|slot| slot.as_ref().or(reused.map(|input| args[input].tensor())));
+            operands.extend(outputs.map(Tensor::view).zip(measurement.outputs));
+            let cpu = Cpu::current()?;
+            // SAFETY: the caller's promise, and each output is new or an input that nothing else can see.
+            unsafe { cpu::rowwise::run(&cpu, entry, &operands, args.len(), measurement.scratch, attributes) }?;
+        }
+        Kernel::General(entry) => {
+            let inputs = args.iter().zip(lengths).map(|(arg, len)| arg.tensor().expand(shape_with(len)));
+            run_replacement(entry, &inputs.collect::<Result<SmallVec<[_; 4]>>>()?, &[], attributes, slots)?;
+        }
+        _ => unreachable!("the op is rowwise"),
+    }
+    if let Some(input) = reused {
+        slots[0] = args[input].take();
+    }
+    Ok(())
+}
