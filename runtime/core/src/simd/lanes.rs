@@ -1,6 +1,7 @@
 //! What a value of SIMD lanes can do beyond arithmetic: memory, shuffles and folds.
 #![expect(unsafe_code)]
 
+use super::isa::Target;
 use crate::DType;
 use crate::element::{Element, Lane, Number};
 use crate::value::{Domain, Value, int};
@@ -12,6 +13,9 @@ pub trait Lanes: Domain {
     /// Whether `mul_add` rounds once.
     const FMA: bool;
 
+    #[doc(hidden)]
+    type Target: Target<Token = Self::Token>;
+
     /// Runs `work` with this domain's instructions enabled.
     ///
     /// Mark the closure, and all that it calls, `#[inline(always)]`. Code that is not inlined is
@@ -20,6 +24,8 @@ pub trait Lanes: Domain {
 
     #[doc(hidden)]
     fn as_slice<L: Lane>(lanes: &Self::Repr<L>) -> &[L];
+    #[doc(hidden)]
+    fn as_mut_slice<L: Lane>(lanes: &mut Self::Repr<L>) -> &mut [L];
     #[doc(hidden)]
     fn from_fn<L: Lane>(lane: impl FnMut(usize) -> L) -> Self::Repr<L>;
     #[doc(hidden)]

@@ -198,6 +198,8 @@ impl<I: Target, const N: usize> Lanes for Wide<I, N> {
     const LEN: usize = N;
     const FMA: bool = I::FMA;
 
+    type Target = I;
+
     #[inline(always)]
     fn vectorize<R>(work: impl FnOnce() -> R) -> R {
         I::token().vectorize(work)
@@ -205,6 +207,11 @@ impl<I: Target, const N: usize> Lanes for Wide<I, N> {
 
     #[inline(always)]
     fn as_slice<L: Lane>(lanes: &[L; N]) -> &[L] {
+        lanes
+    }
+
+    #[inline(always)]
+    fn as_mut_slice<L: Lane>(lanes: &mut [L; N]) -> &mut [L] {
         lanes
     }
 

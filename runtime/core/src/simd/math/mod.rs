@@ -1,44 +1,119 @@
-//! Transcendental functions on lanes.
+//! Transcendental functions on lanes, within 4 ULP at every level.
+//!
+//! Each formula is written once, for one [`Register`] of either float type. A lane's result depends
+//! on the level, through FMA, but never on the other lanes: a branch only skips work that would
+//! change nothing.
+//!
+//! Every polynomial is a minimax fit of the relative error, by linear programming on 400 Chebyshev
+//! points in 240-bit arithmetic. The coefficients were rounded to their type from the lowest up,
+//! with the rest fitted again after each. The error beside them is that of the rounded polynomial.
 
+#[cfg(target_arch = "x86_64")]
+mod avx512;
+mod erf;
+mod exp;
+mod exponent;
+mod ln;
+mod pow;
+mod register;
+mod tanh;
+#[cfg(test)]
+mod tests;
+mod trig;
+
+use fearless_simd::{Simd, SimdBase};
+
+pub(crate) use self::pow::powi;
+use self::register::{Floats, Real, Register};
 use super::Lanes;
-use crate::element::Float;
-use crate::value::{Value, float, int};
+use super::isa::Target;
+use crate::value::Value;
 
-macro_rules! by_lane {
-    ($module:ident $type:ident) => {
-        pub(crate) mod $module {
-            use crate::simd::Lanes;
-            use crate::value::Value;
-            by_lane!(@each $type: exp f64::exp, exp_m1 f64::exp_m1, ln f64::ln, ln_1p f64::ln_1p, tanh f64::tanh, erf libm::erf, sin f64::sin, cos f64::cos);
-            pub(crate) fn pow<D: Lanes>(a: Value<D, $type>, b: Value<D, $type>) -> Value<D, $type> {
-                a.zip_lanes(b, $type::powf)
+/// Defines a function on values whose formula ends up in the caller's loop.
+///
+/// The formula is a function with the level's features, and only a hint inlines it. So it is
+/// optimised once and its few instructions are copied, whereas `inline(always)` would copy all of
+/// its unoptimised code into each op, and all of its temporaries into a debug build's frame.
+macro_rules! inlined {
+    ($type:ident: $($name:ident = $formula:path;)*) => {$(
+        #[inline(always)]
+        pub(crate) fn $name<D: Lanes>(mut x: Value<D, $type>) -> Value<D, $type> {
+            #[inline]
+            fn register<I: Target>(x: Register<I, $type>) -> Register<I, $type> {
+                I::token().vectorize(#[inline(always)] move || $formula(x))
             }
-        }
-    };
-    (@each $type:ident: $($name:ident $plain:path),*) => {$(
-        pub(crate) fn $name<D: Lanes>(x: Value<D, $type>) -> Value<D, $type> {
-            x.zip_lanes(x, |x, _| $plain(x as f64) as $type)
+            update(D::as_mut_slice(&mut x.0), #[inline(always)] |x, _| register::<D::Target>(x));
+            x
         }
     )*};
 }
 
-by_lane!(single f32);
-by_lane!(double f64);
+/// Defines a function on values that calls one copy of its formula for each level.
+macro_rules! outlined {
+    ($type:ident: $($name:ident($($other:ident)?) = $formula:path;)*) => {$(
+        #[inline(always)]
+        pub(crate) fn $name<D: Lanes>(mut x: Value<D, $type> $(, $other: Value<D, $type>)?) -> Value<D, $type> {
+            #[inline(never)]
+            fn lanes<I: Target>(x: &mut [$type] $(, $other: &[$type])?) {
+                I::token().vectorize(#[inline(always)] move || {
+                    update::<I, $type>(x, #[inline(always)] |x, _start| $formula(x $(, load($other, _start))?));
+                });
+            }
+            lanes::<D::Target>(D::as_mut_slice(&mut x.0) $(, $other.lanes())?);
+            x
+        }
+    )*};
+}
 
-/// Multiplies for exponents from 0 to 4, which stays within the error bound and folds away for a
-/// literal. Others go through `pow`.
-#[inline(always)]
-pub(crate) fn powi<D: Lanes, E: Float>(x: Value<D, E>, n: Value<D, i32>) -> Value<D, E> {
-    let one = float(1.0);
-    let odd = (n & int(1)).equal(int(1));
-    let square = x * x;
-    let even_part = n.equal(int(4)).select(square * square, n.greater(int(1)).select(square, one));
-    let product = odd.select(x, one) * even_part;
-    let large = n.cast::<u32>().greater(int(4));
-    if !large.any() {
-        return product;
+/// The functions of `f32`.
+pub(crate) mod single {
+    use super::*;
+
+    inlined! { f32:
+        exp = exp::exp;
+        exp_m1 = exp::exp_m1;
+        ln = ln::ln;
+        ln_1p = ln::ln_1p;
+        tanh = tanh::tanh;
+        erf = erf::single;
     }
-    // The sign comes from the integer, since a large one loses its parity as an `f32`.
-    let magnitude = x.abs().pow(n.cast());
-    large.select(odd.select(magnitude.copysign(x), magnitude), product)
+
+    outlined! { f32:
+        sin() = trig::sin;
+        cos() = trig::cos;
+        pow(y) = pow::single;
+    }
+}
+
+/// The functions of `f64`.
+pub(crate) mod double {
+    use super::*;
+
+    outlined! { f64:
+        exp() = exp::exp;
+        exp_m1() = exp::exp_m1;
+        ln() = ln::ln;
+        ln_1p() = ln::ln_1p;
+        tanh() = tanh::tanh;
+        erf() = erf::double;
+        sin() = trig::sin;
+        cos() = trig::cos;
+        pow(y) = pow::double;
+    }
+}
+
+/// Replaces each register of `lanes` by a function of it and of the index of its first lane.
+#[inline(always)]
+fn update<I: Target, F: Real>(lanes: &mut [F], formula: impl Fn(Register<I, F>, usize) -> Register<I, F>) {
+    let mut start = 0;
+    while start < lanes.len() {
+        let end = start + Floats::<I, F>::LEN;
+        formula(load(lanes, start), start).0.store_slice(&mut lanes[start..end]);
+        start = end;
+    }
+}
+
+#[inline(always)]
+fn load<I: Target, F: Real>(lanes: &[F], start: usize) -> Register<I, F> {
+    Register(SimdBase::from_slice(I::token(), &lanes[start..start + Floats::<I, F>::LEN]))
 }

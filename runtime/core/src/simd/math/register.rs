@@ -1,0 +1,197 @@
+//! One register of floats, which is what the formulas compute with.
+//!
+//! Unlike a `Value`, it has masks and bits of its own width, and takes literals as operands.
+
+use std::ops::{Add, BitAnd, BitOr, BitXor, Div, Mul, Neg, Sub};
+
+use fearless_simd::{Select, SimdBase, SimdFloat};
+
+use crate::element::{Element, Float, FloatLane};
+use crate::simd::isa::Target;
+
+/// The layout of `f32` or `f64`.
+pub(super) trait Real: FloatLane + Float {
+    /// How many bits the fraction has.
+    const FRACTION: u32;
+    /// What is added to the stored exponent.
+    const BIAS: f64;
+    /// The least positive number that is not subnormal.
+    const LEAST_NORMAL: f64;
+    /// `2^FRACTION`, from which on every float is an integer.
+    const WHOLE: f64 = (1u64 << Self::FRACTION) as f64;
+    /// Adding this rounds to an integer, and leaves that integer in the low bits of the sum.
+    const ROUNDER: f64 = 1.5 * Self::WHOLE;
+
+    /// The one of the two that is meant for this type.
+    fn pick<T: Copy>(single: T, double: T) -> T;
+}
+
+impl Real for f32 {
+    const FRACTION: u32 = 23;
+    const BIAS: f64 = 127.0;
+    const LEAST_NORMAL: f64 = Self::MIN_POSITIVE as f64;
+
+    #[inline(always)]
+    fn pick<T: Copy>(single: T, _: T) -> T {
+        single
+    }
+}
+
+impl Real for f64 {
+    const FRACTION: u32 = 52;
+    const BIAS: f64 = 1023.0;
+    const LEAST_NORMAL: f64 = Self::MIN_POSITIVE;
+
+    #[inline(always)]
+    fn pick<T: Copy>(_: T, double: T) -> T {
+        double
+    }
+}
+
+pub(super) type Floats<I, F> = <F as FloatLane>::Floats<<I as Target>::Token>;
+type Bits<I, F> = <Floats<I, F> as SimdFloat<<I as Target>::Token>>::Bits;
+type Mask<I, F> = <Floats<I, F> as SimdBase<<I as Target>::Token>>::Mask;
+
+#[derive(Clone, Copy)]
+pub(super) struct Register<I: Target, F: Real>(pub(super) Floats<I, F>);
+
+/// A register, or a number for all of its lanes.
+pub(super) trait Operand<I: Target, F: Real>: Copy {
+    fn floats(self) -> Floats<I, F>;
+}
+
+impl<I: Target, F: Real> Operand<I, F> for Register<I, F> {
+    #[inline(always)]
+    fn floats(self) -> Floats<I, F> {
+        self.0
+    }
+}
+
+impl<I: Target, F: Real> Operand<I, F> for f64 {
+    #[inline(always)]
+    fn floats(self) -> Floats<I, F> {
+        Floats::<I, F>::splat(I::token(), self.cast::<F>())
+    }
+}
+
+macro_rules! operators {
+    ($($trait:ident $method:ident |$a:ident, $b:ident| $result:expr;)*) => {$(
+        impl<I: Target, F: Real, O: Operand<I, F>> $trait<O> for Register<I, F> {
+            type Output = Self;
+
+            #[inline(always)]
+            fn $method(self, other: O) -> Self {
+                let ($a, $b) = (self.0, other.floats());
+                Self($result)
+            }
+        }
+    )*};
+}
+
+operators! {
+    Add add |a, b| a + b;
+    Sub sub |a, b| a - b;
+    Mul mul |a, b| a * b;
+    Div div |a, b| a / b;
+    BitAnd bitand |a, b| SimdFloat::from_bits(a.to_bits() & b.to_bits());
+    BitOr bitor |a, b| SimdFloat::from_bits(a.to_bits() | b.to_bits());
+    BitXor bitxor |a, b| SimdFloat::from_bits(a.to_bits() ^ b.to_bits());
+}
+
+impl<I: Target, F: Real> Neg for Register<I, F> {
+    type Output = Self;
+
+    #[inline(always)]
+    fn neg(self) -> Self {
+        Self(-self.0)
+    }
+}
+
+/// Whether the processor's own `min` and `max` hand on a NaN in their second operand.
+const KEEPS_NAN: bool = cfg!(any(target_arch = "x86_64", target_arch = "aarch64"));
+
+impl<I: Target, F: Real> Register<I, F> {
+    #[inline(always)]
+    pub(super) fn splat(number: f64) -> Self {
+        Self(Operand::<I, F>::floats(number))
+    }
+
+    #[inline(always)]
+    pub(super) fn bits(self) -> Bits<I, F> {
+        self.0.to_bits()
+    }
+
+    #[inline(always)]
+    pub(super) fn from_bits(bits: Bits<I, F>) -> Self {
+        Self(SimdFloat::from_bits(bits))
+    }
+
+    #[inline(always)]
+    pub(super) fn abs(self) -> Self {
+        Self(self.0.abs())
+    }
+
+    #[inline(always)]
+    pub(super) fn round(self) -> Self {
+        Self(self.0.round_ties_even())
+    }
+
+    /// The sign bit alone.
+    #[inline(always)]
+    pub(super) fn sign(self) -> Self {
+        self & -0.0
+    }
+
+    /// `self * factor + addend`, rounded once if the level has FMA.
+    #[inline(always)]
+    pub(super) fn mul_add(self, factor: impl Operand<I, F>, addend: impl Operand<I, F>) -> Self {
+        Self(self.0.mul_add(factor.floats(), addend.floats()))
+    }
+
+    /// The polynomial in `self` with these coefficients, from the constant term up.
+    #[inline(always)]
+    pub(super) fn polynomial(self, coefficients: &[f64]) -> Self {
+        let mut degree = coefficients.len() - 1;
+        let mut sum = Self::splat(coefficients[degree]);
+        while degree > 0 {
+            degree -= 1;
+            sum = sum.mul_add(self, coefficients[degree]);
+        }
+        sum
+    }
+
+    /// The lesser of the two. NaN stays.
+    #[inline(always)]
+    pub(super) fn at_most(self, limit: f64) -> Self {
+        let limit = Self::splat(limit);
+        if KEEPS_NAN { Self(limit.0.min(self.0)) } else { self.replace(self.greater(limit), limit) }
+    }
+
+    /// The greater of the two. NaN stays.
+    #[inline(always)]
+    pub(super) fn at_least(self, limit: f64) -> Self {
+        let limit = Self::splat(limit);
+        if KEEPS_NAN { Self(limit.0.max(self.0)) } else { self.replace(self.less(limit), limit) }
+    }
+
+    #[inline(always)]
+    pub(super) fn equal(self, other: impl Operand<I, F>) -> Mask<I, F> {
+        self.0.simd_eq(other.floats())
+    }
+
+    #[inline(always)]
+    pub(super) fn less(self, other: impl Operand<I, F>) -> Mask<I, F> {
+        self.0.simd_lt(other.floats())
+    }
+
+    #[inline(always)]
+    pub(super) fn greater(self, other: impl Operand<I, F>) -> Mask<I, F> {
+        self.0.simd_gt(other.floats())
+    }
+
+    /// `other` where `mask` is set, otherwise `self`.
+    #[inline(always)]
+    pub(super) fn replace(self, mask: Mask<I, F>, other: impl Operand<I, F>) -> Self {
+        Self(mask.select(other.floats(), self.0))
+    }
+}
