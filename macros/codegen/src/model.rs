@@ -80,7 +80,7 @@ impl Signature {
 
     pub fn attributes(&self) -> impl Iterator<Item = (&Ident, &Attribute)> {
         self.parameters.iter().filter_map(|parameter| match &parameter.role {
-            Role::Attribute(attribute) => Some((&parameter.name, attribute)),
+            Role::Attribute(attribute) => Some((&parameter.name, &**attribute)),
             Role::Input(_) => None,
         })
     }

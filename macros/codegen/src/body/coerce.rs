@@ -58,8 +58,8 @@ impl Body<'_> {
                 return self.disagree(common, ty, span);
             }
         }
-        let Some(widest) = adapting.iter().map(|&id| self.facts[id].ty).reduce(|a, b| self.wider(a, b))
-        else {
+        let types: Vec<_> = adapting.iter().map(|&id| self.facts[id].ty).collect();
+        let Some(widest) = types.into_iter().reduce(|a, b| self.wider(a, b)) else {
             return (common, false);
         };
         // Literals take the type of an attribute, except that `len * 0.5` must become a float.

@@ -25,6 +25,9 @@ const LIMITS: [(&str, Class); 7] = [
     ("NAN", Class::FLOAT),
 ];
 
+/// Counting those of the tuples inside it. Each `let t = (t, t);` doubles them.
+const MAX_PARTS: usize = 64;
+
 impl Body<'_> {
     pub(super) fn expression(&mut self, expr: &Expr) -> Value {
         Value::One(match bare(expr) {
@@ -33,9 +36,7 @@ impl Body<'_> {
             Expr::Path(path) => return self.path(path),
             Expr::Field(field) => return self.part(field),
             Expr::MethodCall(call) => return self.method(call),
-            Expr::Tuple(tuple) => {
-                return Value::Tuple(tuple.elems.iter().map(|part| self.expression(part)).collect());
-            }
+            Expr::Tuple(tuple) => return self.tuple(tuple),
             Expr::Lit(literal) => self.literal(&literal.lit, false),
             Expr::Unary(unary) => self.unary(unary),
             Expr::Binary(binary) => self.binary(binary),
@@ -63,6 +64,15 @@ impl Body<'_> {
             Value::One(id) => id,
             tuple => self.single(tuple, expr.span()),
         }
+    }
+
+    fn tuple(&mut self, tuple: &syn::ExprTuple) -> Value {
+        let value = Value::Tuple(tuple.elems.iter().map(|part| self.expression(part)).collect());
+        if value.parts() <= MAX_PARTS {
+            return value;
+        }
+        let message = format!("this tuple has over {MAX_PARTS} parts; give them names of their own");
+        Value::One(self.fail(tuple.span(), message))
     }
 
     fn literal(&mut self, literal: &Lit, negated: bool) -> Id {

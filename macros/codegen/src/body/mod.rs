@@ -44,6 +44,15 @@ enum Value {
     Tuple(Vec<Value>),
 }
 
+impl Value {
+    fn parts(&self) -> usize {
+        match self {
+            Self::One(_) => 0,
+            Self::Tuple(parts) => parts.iter().map(|part| 1 + part.parts()).sum(),
+        }
+    }
+}
+
 /// What lowering knows about a node, beyond what the emitter needs.
 #[derive(Clone, Copy)]
 struct Facts {
