@@ -1,7 +1,7 @@
 //! Plain numbers as a domain of one lane, so that the kernels' loops can run a body on them.
 #![expect(unsafe_code)]
 
-use super::Lanes;
+use super::{Baseline, Lanes};
 use crate::element::{Element, Lane};
 use crate::value::{Plain, Value};
 
@@ -9,12 +9,18 @@ impl Lanes for Plain {
     const LEN: usize = 1;
     const FMA: bool = true;
 
+    type Target = Baseline;
+
     fn vectorize<R>(work: impl FnOnce() -> R) -> R {
         work()
     }
 
     fn as_slice<L: Lane>(lane: &L) -> &[L] {
         std::slice::from_ref(lane)
+    }
+
+    fn as_mut_slice<L: Lane>(lane: &mut L) -> &mut [L] {
+        std::slice::from_mut(lane)
     }
 
     fn from_fn<L: Lane>(mut lane: impl FnMut(usize) -> L) -> L {
