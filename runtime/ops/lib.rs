@@ -1,1 +1,20 @@
-//! Declare a tensor op once.
+//! Declare a tensor op once; get a typed function, SIMD kernels and a static dispatch table.
+
+// Generated code names the runtime `::opsmith`, here as in any other crate.
+extern crate self as opsmith;
+
+pub mod ops;
+
+pub use opsmith_core::*;
+pub use opsmith_macros::{helper, kernel, op};
+
+/// What most programs need: `use opsmith::prelude::*;`.
+pub mod prelude {
+    pub use opsmith_core::cpu::{Cpu, Simd};
+    pub use opsmith_core::simd::{Isa, Lanes};
+    pub use opsmith_core::view::{AnyOutput, AnyView, Output, View};
+    pub use opsmith_core::{DType, Element, Float, Integer, Keep, Number, Result, Tensor, Value, bf16, f16};
+    pub use opsmith_macros::{helper, kernel, op};
+
+    pub use crate::ops;
+}

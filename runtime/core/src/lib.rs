@@ -15,6 +15,7 @@ mod error;
 pub mod __private;
 pub mod memory;
 pub mod op;
+pub mod ops;
 pub mod simd;
 pub mod ssa;
 mod tensor;
@@ -34,4 +35,12 @@ pub use value::{Domain, Plain, Value};
 /// Helpers for shape functions.
 pub mod shape {
     pub use crate::tensor::layout::{Dims, broadcast_shapes, element_count, resolve_axis};
+}
+
+/// Declares the ops that `opsmith_codegen::build` generated from this crate's `ops.toml`.
+#[macro_export]
+macro_rules! include_ops {
+    () => {
+        include!(concat!(env!("OUT_DIR"), "/opsmith_ops.rs"));
+    };
 }

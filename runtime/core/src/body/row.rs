@@ -117,9 +117,15 @@ pub trait RowContext: Context {
     /// Computes a row once, for several loops to read.
     fn keep<E: Element>(self, row: impl RowOf<Self::Domain, E>) -> impl RowOf<Self::Domain, E>;
     /// The first and the second half of a row.
-    fn halves<E: Element>(self, row: impl RowOf<Self::Domain, E>) -> (impl RowOf<Self::Domain, E>, impl RowOf<Self::Domain, E>);
+    fn halves<E: Element>(
+        self,
+        row: impl RowOf<Self::Domain, E>,
+    ) -> (impl RowOf<Self::Domain, E>, impl RowOf<Self::Domain, E>);
     /// The elements at even and at odd positions.
-    fn pairs<E: Element>(self, row: impl RowOf<Self::Domain, E>) -> (impl RowOf<Self::Domain, E>, impl RowOf<Self::Domain, E>);
+    fn pairs<E: Element>(
+        self,
+        row: impl RowOf<Self::Domain, E>,
+    ) -> (impl RowOf<Self::Domain, E>, impl RowOf<Self::Domain, E>);
 
     /// One row followed by another.
     fn join_halves<E: Element>(

@@ -40,7 +40,12 @@ impl Cpu {
     /// `cost` is the work in one unit, counted in elements of an addition. If ranges fail, the
     /// error is that of the first.
     #[inline]
-    pub fn split(&self, units: usize, cost: usize, work: impl Fn(Range<usize>) -> Result<()> + Sync) -> Result<()> {
+    pub fn split(
+        &self,
+        units: usize,
+        cost: usize,
+        work: impl Fn(Range<usize>) -> Result<()> + Sync,
+    ) -> Result<()> {
         let total = units.saturating_mul(cost);
         match units {
             0 => Ok(()),
@@ -94,8 +99,9 @@ impl Cpu {
             range.try_for_each(|index| {
                 let offset = index * chunk_len;
                 // SAFETY: the chunk is inside `elements`, and no other call gets this index.
-                let chunk =
-                    unsafe { std::slice::from_raw_parts_mut(start.get().add(offset), chunk_len.min(len - offset)) };
+                let chunk = unsafe {
+                    std::slice::from_raw_parts_mut(start.get().add(offset), chunk_len.min(len - offset))
+                };
                 work(index, chunk)
             })
         })
@@ -105,7 +111,12 @@ impl Cpu {
 impl<L: Isa> Simd<L> {
     /// [`Cpu::split`], with `L`'s instructions enabled. Mark `work` `#[inline(always)]`.
     #[inline]
-    pub fn split(&self, units: usize, cost: usize, work: impl Fn(Range<usize>) -> Result<()> + Sync) -> Result<()> {
+    pub fn split(
+        &self,
+        units: usize,
+        cost: usize,
+        work: impl Fn(Range<usize>) -> Result<()> + Sync,
+    ) -> Result<()> {
         self.cpu().split(units, cost, |range| {
             self.vectorize(
                 #[inline(always)]

@@ -37,7 +37,8 @@ impl Grid {
             let mut merges = outer.is_some();
             for operand in 0..operands {
                 let stride = stride(operand, axis);
-                merges &= outer.is_some_and(|outer| grid.strides[outer + operand] == stride * extent as isize);
+                merges &=
+                    outer.is_some_and(|outer| grid.strides[outer + operand] == stride * extent as isize);
                 grid.strides.push(stride);
             }
             match (outer, grid.extents.last_mut()) {
@@ -147,7 +148,8 @@ impl Tiling {
 
     /// The first tile of an operand.
     pub fn block(&self, operand: usize, data: *const u8, dtype: DType) -> Block {
-        let [row_stride, column_stride] = [self.row_axis, self.grid.last()].map(|axis| self.grid.along(axis)[operand]);
+        let [row_stride, column_stride] =
+            [self.row_axis, self.grid.last()].map(|axis| self.grid.along(axis)[operand]);
         Block { data: data.cast_mut(), dtype, row_stride, column_stride }
     }
 
@@ -155,7 +157,8 @@ impl Tiling {
     #[inline]
     pub fn walk(&self, range: Range<usize>, mut visit: impl FnMut(Tile<'_>) -> Result<()>) -> Result<()> {
         let (grid, last) = (&self.grid, self.grid.last());
-        let (mut corner, mut offsets) = (Dims::from_elem(0, last + 1), PerOperand::from_elem(0, grid.operands));
+        let (mut corner, mut offsets) =
+            (Dims::from_elem(0, last + 1), PerOperand::from_elem(0, grid.operands));
         let (corner, offsets, extents) = (&mut corner[..], &mut offsets[..], &grid.extents[..]);
         let shift = |offsets: &mut [isize], axis: usize, by: isize| {
             offsets.iter_mut().zip(grid.along(axis)).for_each(|(offset, stride)| *offset += by * stride);
@@ -172,7 +175,8 @@ impl Tiling {
             let rows = self.rows.min(extents[self.row_axis] - corner[self.row_axis]);
             visit(Tile { offsets, rows, columns: self.columns.min(extents[last] - corner[last]) })?;
             for axis in (0..=last).rev() {
-                let next = Some(corner[axis] + self.step(axis)).filter(|&next| next < extents[axis]).unwrap_or(0);
+                let next =
+                    Some(corner[axis] + self.step(axis)).filter(|&next| next < extents[axis]).unwrap_or(0);
                 shift(offsets, axis, next as isize - corner[axis] as isize);
                 corner[axis] = next;
                 if next > 0 {

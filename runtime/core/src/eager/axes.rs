@@ -112,7 +112,8 @@ impl AxisList {
         if let Some(twice) = axes.windows(2).find(|pair| pair[0] == pair[1]) {
             return Err(error!(Shape, "axis {} is named twice; name each axis once", twice[0]));
         }
-        let extent = |(axis, &extent)| if axes.contains(&axis) { self.keeps.then_some(1) } else { Some(extent) };
+        let extent =
+            |(axis, &extent)| if axes.contains(&axis) { self.keeps.then_some(1) } else { Some(extent) };
         let shape = shape.iter().enumerate().filter_map(extent).collect();
         Ok((axes, shape))
     }

@@ -39,7 +39,10 @@ fn short_path(op: &OpDef, args: &[Arg<'_>]) -> Option<(cpu::elementwise::Entry, 
     }
     for (arg, param) in args.iter().zip(signature.inputs) {
         let tensor = arg.as_tensor()?;
-        if param.dtype.given(key) != Some(tensor.dtype()) || !tensor.is_contiguous() || !same(tensor.shape(), model.shape()) {
+        if param.dtype.given(key) != Some(tensor.dtype())
+            || !tensor.is_contiguous()
+            || !same(tensor.shape(), model.shape())
+        {
             return None;
         }
     }
@@ -98,7 +101,8 @@ fn call(op: &OpDef, args: &mut [Arg<'_>], attributes: &[Attribute<'_>], slots: &
         let dtype = output_dtype(param, key);
         if let Kernel::Elementwise(_) = kernel {
             let is_free = |input| !reused.contains(&Some(input));
-            reused[index] = (0..args.len()).find(|&input| args[input].is_reusable(dtype, &shape) && is_free(input));
+            reused[index] =
+                (0..args.len()).find(|&input| args[input].is_reusable(dtype, &shape) && is_free(input));
         }
         if reused[index].is_none() {
             slots[index] = Some(Tensor::unfilled(dtype, &shape)?);
@@ -106,7 +110,8 @@ fn call(op: &OpDef, args: &mut [Arg<'_>], attributes: &[Attribute<'_>], slots: &
     }
     match *kernel {
         Kernel::Elementwise(entry) => {
-            let mut operands: SmallVec<[AnyView<'_>; 4]> = args.iter().map(|arg| arg.tensor().view()).collect();
+            let mut operands: SmallVec<[AnyView<'_>; 4]> =
+                args.iter().map(|arg| arg.tensor().view()).collect();
             for (slot, reused) in slots.iter().zip(reused) {
                 operands.extend(slot.as_ref().or(reused.map(|input| args[input].tensor())).map(Tensor::view));
             }
@@ -114,7 +119,8 @@ fn call(op: &OpDef, args: &mut [Arg<'_>], attributes: &[Attribute<'_>], slots: &
             unsafe { cpu::elementwise::run(&Cpu::current()?, entry, &operands, args.len(), attributes) }?;
         }
         Kernel::General(entry) => {
-            let inputs = args.iter().map(|arg| arg.tensor().expand(&shape)).collect::<Result<SmallVec<[_; 4]>>>()?;
+            let inputs =
+                args.iter().map(|arg| arg.tensor().expand(&shape)).collect::<Result<SmallVec<[_; 4]>>>()?;
             run_replacement(entry, &inputs, &[], attributes, slots)?;
         }
         _ => unreachable!("the op is elementwise"),

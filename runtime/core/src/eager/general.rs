@@ -79,7 +79,12 @@ pub fn general<const N: usize, const M: usize>(
     outputs(op, |slots| call(op, &mut arguments, attributes, slots))
 }
 
-fn call(op: &OpDef, arguments: &mut [Argument<'_>], attributes: &[Attribute<'_>], slots: &mut Slots) -> Result<()> {
+fn call(
+    op: &OpDef,
+    arguments: &mut [Argument<'_>],
+    attributes: &[Attribute<'_>],
+    slots: &mut Slots,
+) -> Result<()> {
     let signature = op.signature();
     let dtypes = signature.inputs.iter().zip(&*arguments).filter_map(|(param, argument)| match &argument.0 {
         Passed::One(arg) => Some((param, arg.dtype())),
@@ -99,7 +104,10 @@ fn call(op: &OpDef, arguments: &mut [Argument<'_>], attributes: &[Attribute<'_>]
     let shapes = shape_function(&ShapeCall { arguments, attributes })?.0;
     if shapes.len() != slots.len() {
         let (given, wanted) = (shapes.len(), slots.len());
-        return Err(error!(Shape, "the shape function must give a shape for each output: {wanted}, not {given}"));
+        return Err(error!(
+            Shape,
+            "the shape function must give a shape for each output: {wanted}, not {given}"
+        ));
     }
     let mut outputs = SmallVec::new();
     for ((slot, param), shape) in slots.iter_mut().zip(signature.outputs).zip(&shapes) {

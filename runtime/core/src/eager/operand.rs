@@ -85,11 +85,15 @@ impl Arg<'_> {
         let &mut Self::Scalar(scalar, own) = self else { return check_dtype(op, param, key, self.tensor()) };
         let dtype = param.dtype.given(key).unwrap_or(own);
         let is_exact = || {
-            scalar.exact_integer() == with_element!(dtype, E => E::from_scalar(scalar).to_scalar()).exact_integer()
+            scalar.exact_integer()
+                == with_element!(dtype, E => E::from_scalar(scalar).to_scalar()).exact_integer()
         };
         if !dtype.is_float() && !is_exact() {
             let name = param.name;
-            return Err(error!(DType, "`{name}` is {scalar}, which {dtype} cannot hold; cast the tensor first"));
+            return Err(error!(
+                DType,
+                "`{name}` is {scalar}, which {dtype} cannot hold; cast the tensor first"
+            ));
         }
         *self = Self::Owned(Tensor::filled(scalar, dtype, shape)?);
         Ok(())
@@ -114,12 +118,19 @@ impl Arg<'_> {
 
 /// The key into an op's table, from the parameter, the dtype and the firmness of each argument.
 #[inline]
-pub(super) fn key<'a>(op: &OpDef, arguments: impl Iterator<Item = (&'a Param, (DType, bool))>) -> Result<DType> {
+pub(super) fn key<'a>(
+    op: &OpDef,
+    arguments: impl Iterator<Item = (&'a Param, (DType, bool))>,
+) -> Result<DType> {
     let keyed = op.signature().inputs.get(op.key_input).map(|param| (param.name, param.dtype));
     let spec = match keyed {
         Some((_, TypeSpec::Fixed(dtype))) => return Ok(dtype),
         Some((_, spec)) => spec,
-        None => return op.first_dtype().ok_or_else(|| error!(Registry, "the op has no kernel; name one with `cpu`")),
+        None => {
+            return op
+                .first_dtype()
+                .ok_or_else(|| error!(Registry, "the op has no kernel; name one with `cpu`"));
+        }
     };
     let mut fallback = None;
     for (param, (dtype, is_firm)) in arguments {
@@ -129,7 +140,8 @@ pub(super) fn key<'a>(op: &OpDef, arguments: impl Iterator<Item = (&'a Param, (D
             fallback = fallback.or(Some(dtype));
         }
     }
-    fallback.ok_or_else(|| error!(Argument, "`{}` needs at least one tensor", keyed.map_or("", |keyed| keyed.0)))
+    fallback
+        .ok_or_else(|| error!(Argument, "`{}` needs at least one tensor", keyed.map_or("", |keyed| keyed.0)))
 }
 
 /// Settles each argument of an op that has a body, and gives the key.
@@ -156,7 +168,10 @@ fn mismatch(op: &OpDef, param: &Param, wanted: DType, found: DType) -> crate::Er
         return error!(DType, "`{name}` must be {wanted}, but it is {found}; convert it with `cast`");
     }
     let signature = op.signature();
-    error!(DType, "`{name}` is {found}, but an earlier input made `T` {wanted} in `{signature}`; convert one with `cast`")
+    error!(
+        DType,
+        "`{name}` is {found}, but an earlier input made `T` {wanted} in `{signature}`; convert one with `cast`"
+    )
 }
 
 /// The dtype of an output of an op that has a body.

@@ -13,13 +13,21 @@ use crate::{DType, Element, Plain, Result, Tensor};
 
 /// Calls a reduce op.
 #[inline]
-pub fn reduce(op: &'static OpDef, mut arg: Arg<'_>, axes: AxisList, attributes: &[Attribute<'_>]) -> Result<Tensor> {
+pub fn reduce(
+    op: &'static OpDef,
+    mut arg: Arg<'_>,
+    axes: AxisList,
+    attributes: &[Attribute<'_>],
+) -> Result<Tensor> {
     let short = arg.as_tensor().and_then(|input| short_path(op, input, &axes, attributes));
     short.unwrap_or_else(|| dispatch(op, &mut arg, &axes, attributes)).map_err(|error| error.in_op(op.name()))
 }
 
 /// Runs a reduce body over every axis, on plain numbers, one at a time.
-pub fn eval_reduce<K: Reduction<T>, T: Element>(input: Tensor, attributes: &[Attribute<'_>]) -> Result<Tensor> {
+pub fn eval_reduce<K: Reduction<T>, T: Element>(
+    input: Tensor,
+    attributes: &[Attribute<'_>],
+) -> Result<Tensor> {
     let (op, mut args) = (K::def(), [Arg::Owned(input)]);
     let key = settle_all(op, &mut args, &[])?;
     assert!(op.accepts(&K::SIGNATURE) && key.compute() == T::DTYPE.compute());
@@ -30,11 +38,17 @@ pub fn eval_reduce<K: Reduction<T>, T: Element>(input: Tensor, attributes: &[Att
 
 /// Reduces a small contiguous tensor to one value: a tree of one leaf.
 #[inline(always)]
-fn short_path(op: &OpDef, input: &Tensor, axes: &AxisList, attributes: &[Attribute<'_>]) -> Option<Result<Tensor>> {
+fn short_path(
+    op: &OpDef,
+    input: &Tensor,
+    axes: &AxisList,
+    attributes: &[Attribute<'_>],
+) -> Option<Result<Tensor>> {
     let (key, len) = (input.dtype(), input.len());
     let &Kernel::Reduce(entry) = op.warm(key)? else { return None };
     let signature = op.signature();
-    let is_usable = op.is_direct(key) && signature.inputs.first()?.dtype.given(key) == Some(key) && input.is_contiguous();
+    let is_usable =
+        op.is_direct(key) && signature.inputs.first()?.dtype.given(key) == Some(key) && input.is_contiguous();
     if !is_usable || len > LEAF_ALONG || !axes.drops_all(input.rank()) {
         return None;
     }
@@ -68,7 +82,9 @@ unsafe fn call(
     match kernel {
         Kernel::Reduce(entry) => {
             // SAFETY: the caller's promise, and the output is new.
-            unsafe { cpu::reduce::run(&Cpu::current()?, entry, input.view(), &axes, output.view(), attributes) }?;
+            unsafe {
+                cpu::reduce::run(&Cpu::current()?, entry, input.view(), &axes, output.view(), attributes)
+            }?;
             Ok(output)
         }
         Kernel::General(entry) => {

@@ -34,7 +34,9 @@ pub fn eval_rowwise<K: Rowwise<T>, T: Element, const M: usize>(
         assert!(op.accepts(&K::SIGNATURE) && key.compute() == T::DTYPE.compute());
         let kernel = Kernel::Rowwise(cpu::rowwise::kernel::<K, T, Plain>);
         // SAFETY: the kernel was made for this signature and key.
-        unsafe { call(op.signature(), key, kernel, cpu::rowwise::measure::<K, T>, &mut args, attributes, slots) }
+        unsafe {
+            call(op.signature(), key, kernel, cpu::rowwise::measure::<K, T>, &mut args, attributes, slots)
+        }
     })
 }
 
@@ -65,7 +67,10 @@ fn measure_rows(signature: &Signature, measure: Measure, args: &[Arg<'_>]) -> Re
     let measurement = measure(&lengths).or_else(|error| {
         // A row of one element broadcasts.
         let full = lengths.iter().copied().filter(|&len| len != 1).max().ok_or_else(|| error.clone())?;
-        let rows = lengths.iter_mut().zip(signature.inputs).filter(|(len, param)| **len == 1 && param.form == Form::Row);
+        let rows = lengths
+            .iter_mut()
+            .zip(signature.inputs)
+            .filter(|(len, param)| **len == 1 && param.form == Form::Row);
         rows.for_each(|(len, _)| *len = full);
         measure(&lengths).map_err(|_| error)
     })?;
@@ -85,7 +90,8 @@ unsafe fn call(
 ) -> Result<()> {
     let (lengths, measurement) = measure_rows(signature, measure, args)?;
     let leading = broadcast_shapes(args.iter().map(|arg| split(arg.tensor()).0)).map_err(|_| {
-        let shapes = args.iter().map(|arg| format!("{:?}", arg.tensor().shape())).collect::<Vec<_>>().join(" and ");
+        let shapes =
+            args.iter().map(|arg| format!("{:?}", arg.tensor().shape())).collect::<Vec<_>>().join(" and ");
         error!(Shape, "shapes {shapes} do not broadcast: before the last axis, extents must be equal or 1")
     })?;
     let is_scalar = args.iter().all(|arg| arg.tensor().rank() == 0);
@@ -107,12 +113,16 @@ unsafe fn call(
     }
     match kernel {
         Kernel::Rowwise(entry) => {
-            let mut operands: SmallVec<[_; 6]> = args.iter().map(|arg| arg.tensor().view()).zip(lengths).collect();
-            let outputs = slots.iter().filter_map(|slot| slot.as_ref().or(reused.map(|input| args[input].tensor())));
+            let mut operands: SmallVec<[_; 6]> =
+                args.iter().map(|arg| arg.tensor().view()).zip(lengths).collect();
+            let outputs =
+                slots.iter().filter_map(|slot| slot.as_ref().or(reused.map(|input| args[input].tensor())));
             operands.extend(outputs.map(Tensor::view).zip(measurement.outputs));
             let cpu = Cpu::current()?;
             // SAFETY: the caller's promise, and each output is new or an input that nothing else can see.
-            unsafe { cpu::rowwise::run(&cpu, entry, &operands, args.len(), measurement.scratch, attributes) }?;
+            unsafe {
+                cpu::rowwise::run(&cpu, entry, &operands, args.len(), measurement.scratch, attributes)
+            }?;
         }
         Kernel::General(entry) => {
             let inputs = args.iter().zip(lengths).map(|(arg, len)| arg.tensor().expand(shape_with(len)));

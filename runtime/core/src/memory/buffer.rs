@@ -67,7 +67,8 @@ impl Buffer {
             pool::clear();
             Block::zeroed(capacity)
         });
-        let block = block.ok_or_else(|| error!(Memory, "cannot allocate {bytes} bytes; work on smaller tensors"))?;
+        let block =
+            block.ok_or_else(|| error!(Memory, "cannot allocate {bytes} bytes; work on smaller tensors"))?;
         Ok(Self { padding: block.start.addr().wrapping_neg() % ALIGNMENT, block: Some(block), pooled: true })
     }
 
@@ -80,7 +81,9 @@ impl Buffer {
 
     #[inline]
     pub(crate) fn data(&self) -> *mut u8 {
-        self.block.as_ref().map_or(std::ptr::dangling_mut::<u64>().cast(), |block| block.start.wrapping_add(self.padding))
+        self.block
+            .as_ref()
+            .map_or(std::ptr::dangling_mut::<u64>().cast(), |block| block.start.wrapping_add(self.padding))
     }
 
     /// The size of a pooled buffer.

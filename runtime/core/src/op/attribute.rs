@@ -69,7 +69,10 @@ others! { DType DType, Ints &'a [i64], Floats &'a [f64], Text &'a str, }
 
 /// A numeric attribute in every lane.
 #[inline(always)]
-pub(crate) fn attribute_value<D: Domain, E: Element>(attributes: &[Attribute<'_>], index: usize) -> Value<D, E> {
+pub(crate) fn attribute_value<D: Domain, E: Element>(
+    attributes: &[Attribute<'_>],
+    index: usize,
+) -> Value<D, E> {
     #[inline]
     fn number<E: Element>(attributes: &[Attribute<'_>], index: usize) -> E {
         match attributes[index] {

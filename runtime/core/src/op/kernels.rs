@@ -68,7 +68,9 @@ impl Kernels {
     /// The kernel for `level`, if it was made for this signature and dtype and can run here.
     pub(super) fn get(&self, signature: &Signature, dtype: DType, level: SimdLevel) -> Option<&Kernel> {
         let fits = self.dtype.compute() == dtype.compute()
-            && self.operands.is_none_or(|made_for| made_for == (signature.kind, signature.inputs, signature.outputs));
+            && self
+                .operands
+                .is_none_or(|made_for| made_for == (signature.kind, signature.inputs, signature.outputs));
         (fits && level.is_available()).then(|| &self.levels[level as usize])
     }
 }

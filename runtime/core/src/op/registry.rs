@@ -1,5 +1,4 @@
 //! What every linked crate has declared. A warm call never reads it.
-#![expect(unsafe_code, reason = "linkme places these in link sections")]
 
 use super::{Kernels, OpDef};
 use crate::DType;

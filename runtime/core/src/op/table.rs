@@ -128,10 +128,14 @@ impl OpDef {
 
     #[cold]
     fn resolve(&self, dtype: DType) -> Result<&'static Kernel> {
-        let Some((priority, source, kernels)) = self.candidates(dtype).max_by_key(|candidate| candidate.0) else {
+        let Some((priority, source, kernels)) = self.candidates(dtype).max_by_key(|candidate| candidate.0)
+        else {
             let known: Vec<_> = self.dtypes(Backend::Cpu).into_iter().map(DType::name).collect();
             let known = if known.is_empty() { "none".to_owned() } else { known.join(", ") };
-            return Err(error!(DType, "no kernel for {dtype} (it has: {known}); cast the input, or add one with #[kernel]"));
+            return Err(error!(
+                DType,
+                "no kernel for {dtype} (it has: {known}); cast the input, or add one with #[kernel]"
+            ));
         };
         let best = || self.candidates(dtype).filter(|candidate| candidate.0 == priority);
         if best().count() > 1 {
@@ -147,14 +151,16 @@ impl OpDef {
             .get(self.signature, dtype, Cpu::current()?.level())
             .ok_or_else(|| error!(Registry, "the kernel at {source} was made for another op or dtype"))?;
         if !settings::level_is_forced() {
-            self.table[Backend::Cpu as usize][dtype as usize].store(ptr::from_ref(kernel).cast_mut(), Relaxed);
+            self.table[Backend::Cpu as usize][dtype as usize]
+                .store(ptr::from_ref(kernel).cast_mut(), Relaxed);
         }
         Ok(kernel)
     }
 
     /// The priority, source and code of each kernel for `dtype`.
     fn candidates(&self, dtype: DType) -> impl Iterator<Item = (i32, &'static str, &'static Kernels)> {
-        let own = self.own.iter().filter(move |own| own.0 == dtype).map(|own| (0, self.signature.source, own.1));
+        let own =
+            self.own.iter().filter(move |own| own.0 == dtype).map(|own| (0, self.signature.source, own.1));
         let added = KERNELS.iter().filter(move |added| added.dtype == dtype && ptr::eq((added.op)(), self));
         own.chain(added.map(|added| (added.priority, added.source, added.kernels)))
     }
@@ -163,7 +169,9 @@ impl OpDef {
 const fn has_half(params: &[Param]) -> bool {
     match params {
         [] => false,
-        [first, rest @ ..] => matches!(first.dtype, TypeSpec::Fixed(DType::F16 | DType::BF16)) || has_half(rest),
+        [first, rest @ ..] => {
+            matches!(first.dtype, TypeSpec::Fixed(DType::F16 | DType::BF16)) || has_half(rest)
+        }
     }
 }
 

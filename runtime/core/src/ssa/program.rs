@@ -92,8 +92,12 @@ impl fmt::Display for Program {
             write!(f, "  {}: {dtype} = ", Id(index))?;
             match step {
                 Step::Input(input) => writeln!(f, "input {}", signature.inputs[*input].name),
-                Step::Attribute(attribute) => writeln!(f, "attribute {}", signature.attributes[*attribute].name),
-                Step::Constant(Scalar::Float(value)) if *dtype == DType::F32 => writeln!(f, "{:?}", *value as f32),
+                Step::Attribute(attribute) => {
+                    writeln!(f, "attribute {}", signature.attributes[*attribute].name)
+                }
+                Step::Constant(Scalar::Float(value)) if *dtype == DType::F32 => {
+                    writeln!(f, "{:?}", *value as f32)
+                }
                 Step::Constant(value) => writeln!(f, "{value}"),
                 Step::Apply(primitive, operands) => writeln!(f, "{primitive} {}", list(operands)),
                 Step::Index => writeln!(f, "index"),

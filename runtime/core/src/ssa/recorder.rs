@@ -83,7 +83,11 @@ impl Domain for Traced {
         apply(primitive, &[a.0, b.0])
     }
 
-    fn select<E: Element>(condition: Value<Self, bool>, yes: Value<Self, E>, no: Value<Self, E>) -> Value<Self, E> {
+    fn select<E: Element>(
+        condition: Value<Self, bool>,
+        yes: Value<Self, E>,
+        no: Value<Self, E>,
+    ) -> Value<Self, E> {
         apply(Primitive::Select, &[condition.0, yes.0, no.0])
     }
 

@@ -5,8 +5,8 @@ use std::cell::RefCell;
 use super::recorder::{Traced, apply, record, recording};
 use super::{Fold, Id, Primitive, Program, Step};
 use crate::body::{
-    At, Context, Elementwise, ElementwiseContext, Length, ReduceContext, Reduction, RowContext, RowOf, Rowwise, State,
-    Visitor, lazy,
+    At, Context, Elementwise, ElementwiseContext, Length, ReduceContext, Reduction, RowContext, RowOf,
+    Rowwise, State, Visitor, lazy,
 };
 use crate::op::Op;
 use crate::{Element, Number, Value};
@@ -29,7 +29,13 @@ pub fn trace_reduce<K: Reduction<T>, T: Element>() -> Program {
 fn trace<K: Op, T: Element>(run: impl FnOnce(&Results)) -> Program {
     let results = Results { outputs: vec![Id(0); K::SIGNATURE.outputs.len()].into(), fold: None.into() };
     let nodes = recording(|| run(&results));
-    Program { signature: K::SIGNATURE, dtype: T::DTYPE, nodes, outputs: results.outputs.take(), fold: results.fold.take() }
+    Program {
+        signature: K::SIGNATURE,
+        dtype: T::DTYPE,
+        nodes,
+        outputs: results.outputs.take(),
+        fold: results.fold.take(),
+    }
 }
 
 struct Results {
@@ -109,7 +115,10 @@ impl RowContext for &Results {
         row
     }
 
-    fn halves<E: Element>(self, row: impl RowOf<Traced, E>) -> (impl RowOf<Traced, E>, impl RowOf<Traced, E>) {
+    fn halves<E: Element>(
+        self,
+        row: impl RowOf<Traced, E>,
+    ) -> (impl RowOf<Traced, E>, impl RowOf<Traced, E>) {
         let whole = [node(row)];
         (as_row(apply(Primitive::FirstHalf, &whole)), as_row(apply(Primitive::SecondHalf, &whole)))
     }
@@ -119,11 +128,19 @@ impl RowContext for &Results {
         (as_row(apply(Primitive::Evens, &whole)), as_row(apply(Primitive::Odds, &whole)))
     }
 
-    fn join_halves<E: Element>(self, first: impl RowOf<Traced, E>, second: impl RowOf<Traced, E>) -> impl RowOf<Traced, E> {
+    fn join_halves<E: Element>(
+        self,
+        first: impl RowOf<Traced, E>,
+        second: impl RowOf<Traced, E>,
+    ) -> impl RowOf<Traced, E> {
         as_row(apply(Primitive::FromHalves, &[node(first), node(second)]))
     }
 
-    fn join_pairs<E: Element>(self, even: impl RowOf<Traced, E>, odd: impl RowOf<Traced, E>) -> impl RowOf<Traced, E> {
+    fn join_pairs<E: Element>(
+        self,
+        even: impl RowOf<Traced, E>,
+        odd: impl RowOf<Traced, E>,
+    ) -> impl RowOf<Traced, E> {
         as_row(apply(Primitive::FromPairs, &[node(even), node(odd)]))
     }
 }
@@ -151,7 +168,12 @@ impl ReduceContext for &Results {
 
 /// Collects the nodes of a state.
 impl Visitor<Traced> for Vec<Id> {
-    fn visit<E: Element>(&mut self, _: usize, part: Value<Traced, E>, _: Value<Traced, E>) -> Value<Traced, E> {
+    fn visit<E: Element>(
+        &mut self,
+        _: usize,
+        part: Value<Traced, E>,
+        _: Value<Traced, E>,
+    ) -> Value<Traced, E> {
         self.push(part.0);
         part
     }
@@ -161,7 +183,12 @@ impl Visitor<Traced> for Vec<Id> {
 struct Parameters(fn(usize) -> Step);
 
 impl Visitor<Traced> for Parameters {
-    fn visit<E: Element>(&mut self, index: usize, _: Value<Traced, E>, _: Value<Traced, E>) -> Value<Traced, E> {
+    fn visit<E: Element>(
+        &mut self,
+        index: usize,
+        _: Value<Traced, E>,
+        _: Value<Traced, E>,
+    ) -> Value<Traced, E> {
         record(self.0(index))
     }
 }

@@ -17,7 +17,10 @@ const LINE: usize = 100;
 enum Piece {
     Element(Scalar),
     /// Moves on along `axis`, past left-out indices if `skips`.
-    Next { axis: usize, skips: bool },
+    Next {
+        axis: usize,
+        skips: bool,
+    },
 }
 
 fn pieces(tensor: &Tensor, edge: Option<usize>) -> (Vec<Piece>, bool) {
@@ -28,7 +31,9 @@ fn pieces(tensor: &Tensor, edge: Option<usize>) -> (Vec<Piece>, bool) {
             tensor.view().typed::<E>().ok().and_then(|view| view.get(&index)).map(E::to_scalar)
         });
         pieces.extend(element.map(Piece::Element));
-        let Some(axis) = (0..shape.len()).rfind(|&axis| index[axis] + 1 < shape[axis]) else { return (pieces, true) };
+        let Some(axis) = (0..shape.len()).rfind(|&axis| index[axis] + 1 < shape[axis]) else {
+            return (pieces, true);
+        };
         index[axis + 1..].fill(0);
         index[axis] += 1;
         let skips = edge == Some(index[axis]) && shape[axis] > 2 * index[axis];
@@ -58,7 +63,9 @@ impl fmt::Display for Tensor {
             return write!(f, "[] {}{:?}", self.dtype(), self.shape());
         }
         let (pieces, complete) = pieces(self, (self.len() > WHOLE && !f.alternate()).then_some(EDGE));
-        let elements = pieces.iter().filter_map(|piece| if let Piece::Element(value) = piece { Some(*value) } else { None });
+        let elements = pieces
+            .iter()
+            .filter_map(|piece| if let Piece::Element(value) = piece { Some(*value) } else { None });
         let floats: Vec<f64> = elements.clone().map(f64::from_scalar).collect();
         let float = float_format(&floats, f.precision());
         let text = |value| if let Scalar::Float(value) = value { float(value) } else { value.to_string() };

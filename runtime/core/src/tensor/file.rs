@@ -33,17 +33,22 @@ fn stored(dtype: DType) -> Dtype {
 pub fn load(path: impl AsRef<Path>) -> Result<BTreeMap<String, Tensor>> {
     let path = path.as_ref();
     let bytes = std::fs::read(path).map_err(|cause| error!(File, "cannot read {path:?}: {cause}"))?;
-    from_bytes(&bytes).map_err(|cause| crate::Error::new(cause.kind(), format!("cannot load {path:?}: {cause}")))
+    from_bytes(&bytes)
+        .map_err(|cause| crate::Error::new(cause.kind(), format!("cannot load {path:?}: {cause}")))
 }
 
 /// Reads every tensor in the bytes of a file.
 pub fn from_bytes(bytes: &[u8]) -> Result<BTreeMap<String, Tensor>> {
-    let file = SafeTensors::deserialize(bytes)
-        .map_err(|cause| error!(File, "this is not a whole safetensors file ({cause}); download or save it again"))?;
+    let file = SafeTensors::deserialize(bytes).map_err(|cause| {
+        error!(File, "this is not a whole safetensors file ({cause}); download or save it again")
+    })?;
     let tensors = file.iter().map(|(name, entry)| {
         let found = entry.dtype();
         let dtype = DType::ALL.into_iter().find(|&dtype| stored(dtype) == found).ok_or_else(|| {
-            error!(DType, "the tensor {name:?} is {found}, which opsmith does not have; save it as F16, BF16 or F32")
+            error!(
+                DType,
+                "the tensor {name:?} is {found}, which opsmith does not have; save it as F16, BF16 or F32"
+            )
         })?;
         let mut tensor = Tensor::unfilled(dtype, entry.shape())?;
         tensor.output().copy_from_bytes(entry.data());
@@ -53,7 +58,10 @@ pub fn from_bytes(bytes: &[u8]) -> Result<BTreeMap<String, Tensor>> {
 }
 
 /// Writes tensors to a file. If that fails, a file that was there is unchanged.
-pub fn save<'a>(path: impl AsRef<Path>, tensors: impl IntoIterator<Item = (impl AsRef<str>, &'a Tensor)>) -> Result<()> {
+pub fn save<'a>(
+    path: impl AsRef<Path>,
+    tensors: impl IntoIterator<Item = (impl AsRef<str>, &'a Tensor)>,
+) -> Result<()> {
     let (path, mut entries) = (path.as_ref(), BTreeMap::new());
     for (name, tensor) in tensors {
         let name = name.as_ref();
@@ -64,7 +72,8 @@ pub fn save<'a>(path: impl AsRef<Path>, tensors: impl IntoIterator<Item = (impl 
             return Err(error!(Argument, "two tensors are named {name:?}; rename one"));
         }
     }
-    safetensors::serialize_to_file(entries, None, path).map_err(|cause| error!(File, "cannot write {path:?}: {cause}"))
+    safetensors::serialize_to_file(entries, None, path)
+        .map_err(|cause| error!(File, "cannot write {path:?}: {cause}"))
 }
 
 /// A contiguous tensor.

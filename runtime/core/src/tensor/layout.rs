@@ -22,7 +22,8 @@ pub(crate) struct Layout {
 }
 
 impl Layout {
-    pub const SCALAR: Self = Self { shape: Dims::new_const(), strides: Dims::new_const(), len: 1, contiguous: true };
+    pub const SCALAR: Self =
+        Self { shape: Dims::new_const(), strides: Dims::new_const(), len: 1, contiguous: true };
 
     /// Becomes the row-major layout of `shape`, which has `len` elements.
     #[inline(always)]
@@ -51,7 +52,12 @@ impl Layout {
         if is_contiguous(shape, strides) {
             self.set_contiguous(shape, len);
         } else {
-            *self = Self { shape: Dims::from_slice(shape), strides: Dims::from_slice(strides), len, contiguous: false };
+            *self = Self {
+                shape: Dims::from_slice(shape),
+                strides: Dims::from_slice(strides),
+                len,
+                contiguous: false,
+            };
         }
     }
 }
@@ -82,7 +88,10 @@ pub fn element_count(shape: &[usize]) -> Result<usize> {
         count = count.wrapping_mul(extent);
     }
     if bound > MAX_ELEMENTS {
-        return Err(error!(Memory, "shape {shape:?} overflows: its extents may multiply to at most {MAX_ELEMENTS}"));
+        return Err(error!(
+            Memory,
+            "shape {shape:?} overflows: its extents may multiply to at most {MAX_ELEMENTS}"
+        ));
     }
     Ok(count)
 }

@@ -28,7 +28,10 @@ impl Tensor {
     }
 
     /// A tensor whose element at each row-major position is `element(position)`.
-    pub fn from_fn<E: Element>(shape: impl AsRef<[usize]>, mut element: impl FnMut(usize) -> E) -> Result<Self> {
+    pub fn from_fn<E: Element>(
+        shape: impl AsRef<[usize]>,
+        mut element: impl FnMut(usize) -> E,
+    ) -> Result<Self> {
         let mut tensor = Self::unfilled(E::DTYPE, shape.as_ref())?;
         for (position, slot) in tensor.output().typed()?.iter_mut().enumerate() {
             *slot = element(position);
@@ -106,7 +109,9 @@ impl Tensor {
     /// The elements of a contiguous tensor, with no copy.
     pub fn as_slice<E: Element>(&self) -> Result<&[E]> {
         let elements = self.view().typed()?.as_slice();
-        elements.ok_or_else(|| error!(Shape, "the elements are not contiguous; call `contiguous` first, or use `to_vec`"))
+        elements.ok_or_else(|| {
+            error!(Shape, "the elements are not contiguous; call `contiguous` first, or use `to_vec`")
+        })
     }
 
     /// The elements, for writing. They are copied first if they are shared or not contiguous.
@@ -125,8 +130,9 @@ impl Tensor {
     /// A copy of the elements, in row-major order.
     pub fn to_vec<E: Element>(&self) -> Result<Vec<E>> {
         let (view, len) = (self.view().typed::<E>()?, self.len());
-        let mut elements = bytemuck::try_zeroed_vec(len)
-            .map_err(|()| error!(Memory, "cannot allocate a vector of {len} elements; read a slice of the tensor"))?;
+        let mut elements = bytemuck::try_zeroed_vec(len).map_err(|()| {
+            error!(Memory, "cannot allocate a vector of {len} elements; read a slice of the tensor")
+        })?;
         match view.as_slice() {
             Some(slice) => elements.copy_from_slice(slice),
             None => AnyOutput::new(&mut elements, self.shape())?.copy_from(&Cpu::current()?, self.view())?,
@@ -138,7 +144,11 @@ impl Tensor {
     pub fn item<E: Element>(&self) -> Result<E> {
         match self.len() {
             1 => Ok(self.as_slice()?[0]),
-            _ => Err(error!(Shape, "`item` needs one element, but the shape is {:?}; use `to_vec`", self.shape())),
+            _ => Err(error!(
+                Shape,
+                "`item` needs one element, but the shape is {:?}; use `to_vec`",
+                self.shape()
+            )),
         }
     }
 }

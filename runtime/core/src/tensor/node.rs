@@ -92,7 +92,11 @@ fn owning(buffer: Buffer) -> UniqueArc<Node> {
 
 #[inline(never)]
 fn allocate(shelf: usize, bytes: usize) -> Result<UniqueArc<Node>> {
-    Ok(if shelf < SHELVES { fresh(shelf, Buffer::pooled(32 << shelf)?) } else { owning(Buffer::pooled(bytes)?) })
+    Ok(if shelf < SHELVES {
+        fresh(shelf, Buffer::pooled(32 << shelf)?)
+    } else {
+        owning(Buffer::pooled(bytes)?)
+    })
 }
 
 impl Drop for Tensor {
@@ -228,7 +232,9 @@ impl Tensor {
     /// Whether this is contiguous, and nothing else can see its elements.
     #[inline(always)]
     pub(crate) fn is_writable(&self) -> bool {
-        self.is_contiguous() && self.0.is_unique() && self.0.base.as_ref().is_none_or(|base| base.0.is_unique())
+        self.is_contiguous()
+            && self.0.is_unique()
+            && self.0.base.as_ref().is_none_or(|base| base.0.is_unique())
     }
 
     /// The elements, for writing.

@@ -22,7 +22,10 @@ impl Tensor {
     fn reshape_strided(&self, shape: &[usize], len: usize) -> Result<Self> {
         if len != self.len() {
             let (old, count) = (self.shape(), self.len());
-            return Err(error!(Shape, "cannot reshape {old:?} ({count} elements) to {shape:?} ({len} elements)"));
+            return Err(error!(
+                Shape,
+                "cannot reshape {old:?} ({count} elements) to {shape:?} ({len} elements)"
+            ));
         }
         match reshaped_strides(self.layout(), shape) {
             Some(strides) => self.restrided(shape, &strides, 0),
@@ -46,7 +49,8 @@ impl Tensor {
         if axes.len() != rank || (0..rank).any(|axis| !axes.contains(&axis)) {
             return Err(error!(Shape, "{order:?} is not an order of {rank} axes; name each axis once"));
         }
-        let (shape, strides): (Dims, Dims<isize>) = axes.iter().map(|&axis| (self.shape()[axis], self.strides()[axis])).unzip();
+        let (shape, strides): (Dims, Dims<isize>) =
+            axes.iter().map(|&axis| (self.shape()[axis], self.strides()[axis])).unzip();
         self.restrided(&shape, &strides, 0)
     }
 
@@ -98,19 +102,26 @@ impl Tensor {
         let axis = resolve_axis(axis, self.rank())?;
         let (mut shape, mut strides) = self.axes();
         let (extent, stride) = (shape.remove(axis), strides.remove(axis));
-        let position = resolve_axis(index, extent)
-            .map_err(|_| error!(Index, "index {index} is out of range for axis {axis}, whose extent is {extent}"))?;
+        let position = resolve_axis(index, extent).map_err(|_| {
+            error!(Index, "index {index} is out of range for axis {axis}, whose extent is {extent}")
+        })?;
         self.restrided(&shape, &strides, position as isize * stride)
     }
 
     /// Repeats axes of extent 1, and adds leading axes, to reach `shape`.
     pub fn expand(&self, shape: impl AsRef<[usize]>) -> Result<Self> {
         let (old, shape) = (self.shape(), shape.as_ref());
-        if old.len() > shape.len() || old.iter().rev().zip(shape.iter().rev()).any(|(&old, &new)| old != new && old != 1) {
-            return Err(error!(Shape, "cannot expand {old:?} to {shape:?}: only an axis of extent 1 can grow"));
+        if old.len() > shape.len()
+            || old.iter().rev().zip(shape.iter().rev()).any(|(&old, &new)| old != new && old != 1)
+        {
+            return Err(error!(
+                Shape,
+                "cannot expand {old:?} to {shape:?}: only an axis of extent 1 can grow"
+            ));
         }
         let view = self.view();
-        let strides: Dims<isize> = (0..shape.len()).map(|axis| view.broadcast_stride(axis, shape.len())).collect();
+        let strides: Dims<isize> =
+            (0..shape.len()).map(|axis| view.broadcast_stride(axis, shape.len())).collect();
         self.restrided(shape, &strides, 0)
     }
 
@@ -125,7 +136,11 @@ impl Tensor {
     pub fn squeeze(&self, axis: isize) -> Result<Self> {
         match self.shape()[resolve_axis(axis, self.rank())?] {
             1 => self.index(axis, 0),
-            extent => Err(error!(Shape, "cannot squeeze axis {axis} of {:?}: its extent is {extent}, not 1", self.shape())),
+            extent => Err(error!(
+                Shape,
+                "cannot squeeze axis {axis} of {:?}: its extent is {extent}, not 1",
+                self.shape()
+            )),
         }
     }
 

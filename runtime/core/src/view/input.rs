@@ -34,7 +34,14 @@ impl<'a> AnyView<'a> {
     /// The invariant holds, and `data` is aligned and not null.
     #[inline]
     pub(crate) unsafe fn from_raw(data: *const u8, dtype: DType, layout: &'a Layout) -> Self {
-        Self { data, dtype, contiguous: layout.contiguous, len: layout.len, shape: &layout.shape, strides: &layout.strides }
+        Self {
+            data,
+            dtype,
+            contiguous: layout.contiguous,
+            len: layout.len,
+            shape: &layout.shape,
+            strides: &layout.strides,
+        }
     }
 
     /// The type of the elements.
@@ -156,13 +163,16 @@ impl<'a, E: Element> View<'a, E> {
         }
         let (low, high) = reach(self.shape, self.strides);
         // SAFETY: the invariant; a view that is not contiguous is not empty.
-        let span = unsafe { slice::from_raw_parts(self.data.cast::<E>().offset(low), (high - low) as usize + 1) };
+        let span =
+            unsafe { slice::from_raw_parts(self.data.cast::<E>().offset(low), (high - low) as usize + 1) };
         (span, low.unsigned_abs())
     }
 
     /// The element at `index`, if that is in range.
     pub fn get(&self, index: &[usize]) -> Option<E> {
-        if index.len() != self.shape.len() || index.iter().zip(self.shape).any(|(index, extent)| index >= extent) {
+        if index.len() != self.shape.len()
+            || index.iter().zip(self.shape).any(|(index, extent)| index >= extent)
+        {
             return None;
         }
         let offset = index.iter().zip(self.strides).map(|(&index, stride)| index as isize * stride).sum();

@@ -14,7 +14,10 @@ fn check_dtype(found: DType, wanted: DType) -> Result<()> {
     if found == wanted {
         return Ok(());
     }
-    Err(error!(DType, "the elements are {found}, not {wanted}; read them as {found}, or cast the tensor first"))
+    Err(error!(
+        DType,
+        "the elements are {found}, not {wanted}; read them as {found}, or cast the tensor first"
+    ))
 }
 
 fn dims<const RANK: usize>(shape: &[usize]) -> Result<[usize; RANK]> {

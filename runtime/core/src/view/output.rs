@@ -62,7 +62,10 @@ impl<'a> AnyOutput<'a> {
     pub fn typed<E: Element>(self) -> Result<Output<'a, E>> {
         super::check_dtype(self.dtype, E::DTYPE)?;
         // SAFETY: the invariant.
-        Ok(Output { elements: unsafe { slice::from_raw_parts_mut(self.data.cast(), self.len) }, shape: self.shape })
+        Ok(Output {
+            elements: unsafe { slice::from_raw_parts_mut(self.data.cast(), self.len) },
+            shape: self.shape,
+        })
     }
 
     /// Fills the output from a view of the same shape, converting as [`Element::from_scalar`] does.
@@ -80,7 +83,10 @@ impl<'a> AnyOutput<'a> {
             || block.len() != rank
             || (0..rank).any(|axis| corner[axis].saturating_add(block[axis]) > self.shape[axis])
         {
-            return Err(error!(Shape, "a block {block:?} at {corner:?} does not fit in shape {:?}", self.shape));
+            return Err(error!(
+                Shape,
+                "a block {block:?} at {corner:?} does not fit in shape {:?}", self.shape
+            ));
         }
         let strides = self.strides();
         let offset: usize = corner.iter().zip(&strides).map(|(index, &stride)| index * stride as usize).sum();

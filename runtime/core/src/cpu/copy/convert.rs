@@ -14,7 +14,8 @@ type Converter = unsafe fn(&Cpu, *const u8, *mut u8, usize);
 pub(super) unsafe fn rows(cpu: &Cpu, source: Block, target: Block, rows: usize, columns: usize) {
     let convert = converter(source.dtype, target.dtype);
     for row in 0..rows as isize {
-        let (source, target) = (source.offset(row * source.row_stride), target.offset(row * target.row_stride));
+        let (source, target) =
+            (source.offset(row * source.row_stride), target.offset(row * target.row_stride));
         // SAFETY: the caller's promise.
         unsafe { convert(cpu, source.data, target.data, columns) };
     }
@@ -39,7 +40,10 @@ fn converter(from: DType, to: DType) -> Converter {
 unsafe fn map<E: Copy, U>(source: *const u8, target: *mut u8, len: usize, convert: impl Fn(E) -> U) {
     // SAFETY: the caller's promise. The target may hold bytes that are no `U` yet.
     let (source, target) = unsafe {
-        (slice::from_raw_parts(source.cast(), len), slice::from_raw_parts_mut(target.cast::<MaybeUninit<U>>(), len))
+        (
+            slice::from_raw_parts(source.cast(), len),
+            slice::from_raw_parts_mut(target.cast::<MaybeUninit<U>>(), len),
+        )
     };
     for index in 0..len {
         target[index].write(convert(source[index]));
@@ -87,11 +91,14 @@ macro_rules! f16_conversion {
             let done = match cpu.level() {
                 #[cfg(target_arch = "x86_64")]
                 // SAFETY: the caller's promise, and these levels have F16C.
-                crate::simd::SimdLevel::Avx2 | crate::simd::SimdLevel::Avx512 => unsafe { eights(source, target, len) },
+                crate::simd::SimdLevel::Avx2 | crate::simd::SimdLevel::Avx512 => unsafe {
+                    eights(source, target, len)
+                },
                 _ => 0,
             };
             // SAFETY: the caller's promise; any bits are a float.
-            let (source, target) = unsafe { (slice::from_raw_parts(source, len), slice::from_raw_parts_mut(target, len)) };
+            let (source, target) =
+                unsafe { (slice::from_raw_parts(source, len), slice::from_raw_parts_mut(target, len)) };
             $library(&source[done..], &mut target[done..]);
         }
     };

@@ -66,7 +66,8 @@ pub(crate) unsafe fn strided(
     if source.is_empty() {
         return Ok(());
     }
-    let tiling = Grid::new(source.shape(), 2, |operand, axis| [source.strides(), strides][operand][axis]).into_tiles();
+    let tiling =
+        Grid::new(source.shape(), 2, |operand, axis| [source.strides(), strides][operand][axis]).into_tiles();
     let (source, target) = (tiling.block(0, source.data(), source.dtype()), tiling.block(1, target, dtype));
     let (source, target) = (&source, &target);
     cpu.split(tiling.count(), tiling.area(), |range| {
@@ -82,7 +83,13 @@ pub(crate) unsafe fn strided(
 ///
 /// # Safety
 /// `source` is readable and `target` writable for `rows` by `columns`, and they do not overlap.
-pub(super) unsafe fn block(cpu: &Cpu, source: Block, target: Block, rows: usize, columns: usize) -> Result<()> {
+pub(super) unsafe fn block(
+    cpu: &Cpu,
+    source: Block,
+    target: Block,
+    rows: usize,
+    columns: usize,
+) -> Result<()> {
     let is_one_row = source.rows_follow(columns) && target.rows_follow(columns);
     let (rows, columns) = if is_one_row { (1, rows * columns) } else { (rows, columns) };
     // SAFETY: the caller's promise, and `spare` holds the whole block.

@@ -34,7 +34,10 @@ unsafe fn at_level<B: Lane>(cpu: &Cpu, task: &Move) {
 
 #[inline(always)]
 fn element<B>(block: Block, row: usize, column: usize) -> *mut B {
-    block.data.cast::<B>().wrapping_offset(row as isize * block.row_stride + column as isize * block.column_stride)
+    block
+        .data
+        .cast::<B>()
+        .wrapping_offset(row as isize * block.row_stride + column as isize * block.column_stride)
 }
 
 impl Move {
@@ -52,7 +55,9 @@ impl Move {
                     #[inline(always)]
                     |row, _| D::splat::<B>(*element::<B>(source, row, 0)).0,
                 ),
-                (_, 1) if source.row_stride == 1 && rows.min(columns) > D::LEN / 4 => self.transpose::<D, B>(),
+                (_, 1) if source.row_stride == 1 && rows.min(columns) > D::LEN / 4 => {
+                    self.transpose::<D, B>()
+                }
                 _ => self.each_element::<B>(),
             }
         }
@@ -128,8 +133,17 @@ impl Move {
     #[inline(always)]
     unsafe fn each_element<B: Lane>(mut self) {
         if self.columns < self.rows.min(8) {
-            let turn = |block: Block| Block { row_stride: block.column_stride, column_stride: block.row_stride, ..block };
-            self = Self { source: turn(self.source), target: turn(self.target), rows: self.columns, columns: self.rows };
+            let turn = |block: Block| Block {
+                row_stride: block.column_stride,
+                column_stride: block.row_stride,
+                ..block
+            };
+            self = Self {
+                source: turn(self.source),
+                target: turn(self.target),
+                rows: self.columns,
+                columns: self.rows,
+            };
         }
         for row in 0..self.rows {
             for column in 0..self.columns {

@@ -27,13 +27,18 @@ pub(crate) unsafe fn run(
     let shape = operands[inputs].shape();
     let stride = |operand: usize, axis| operands[operand].broadcast_stride(axis, shape.len());
     let tiling = Grid::new(shape, operands.len(), stride).into_tiles();
-    let blocks: PerOperand<Block> =
-        operands.iter().enumerate().map(|(index, view)| tiling.block(index, view.data(), view.dtype())).collect();
+    let blocks: PerOperand<Block> = operands
+        .iter()
+        .enumerate()
+        .map(|(index, view)| tiling.block(index, view.data(), view.dtype()))
+        .collect();
 
     // The kernel sees short rows as one long run, which an operand with gaps is copied to become.
     let columns = tiling.columns;
-    let is_gapless = |block: &Block| tiling.rows == 1 || tiling.has_whole_rows() && block.rows_follow(columns);
-    let as_one_run = columns < SHORT || blocks.iter().all(|block| is_gapless(block) || !block.is_direct(columns));
+    let is_gapless =
+        |block: &Block| tiling.rows == 1 || tiling.has_whole_rows() && block.rows_follow(columns);
+    let as_one_run =
+        columns < SHORT || blocks.iter().all(|block| is_gapless(block) || !block.is_direct(columns));
     let is_staged = |block: &Block| !block.is_direct(columns) || as_one_run && !is_gapless(block);
 
     cpu.split(tiling.count(), tiling.area(), |range| {
@@ -43,7 +48,8 @@ pub(crate) unsafe fn run(
         }
         let mut pointers = PerOperand::from_elem(std::ptr::null_mut(), blocks.len());
         let mut steps = PerOperand::from_elem(0, blocks.len());
-        let (blocks, stages, pointers, steps) = (&blocks[..], &mut stages[..], &mut pointers[..], &mut steps[..]);
+        let (blocks, stages, pointers, steps) =
+            (&blocks[..], &mut stages[..], &mut pointers[..], &mut steps[..]);
 
         tiling.walk(range, |Tile { offsets, rows, columns }| {
             for (index, stage) in stages.iter_mut().enumerate() {
@@ -60,7 +66,10 @@ pub(crate) unsafe fn run(
             for _ in 0..runs {
                 // SAFETY: each pointer starts a run of `len` elements of the compute dtype.
                 unsafe { entry(pointers.as_ptr(), pointers[inputs..].as_ptr(), len, attributes) };
-                pointers.iter_mut().zip(&*steps).for_each(|(pointer, &step)| *pointer = pointer.wrapping_offset(step));
+                pointers
+                    .iter_mut()
+                    .zip(&*steps)
+                    .for_each(|(pointer, &step)| *pointer = pointer.wrapping_offset(step));
             }
             for (index, stage) in stages.iter().enumerate().skip(inputs) {
                 if let Some(stage) = stage {

@@ -75,7 +75,9 @@ impl<K: Elementwise<T>, T: Element, D: Lanes> ElementwiseContext for &Elements<'
     fn input<E: Element>(self, index: usize, At(start): At) -> Value<D, E> {
         check_access::<T, E>(K::SIGNATURE.inputs, index);
         // SAFETY: the type is the input's, and the count stops at its end.
-        unsafe { load(self.inputs[index].cast::<E::Compute>().wrapping_add(start), self.len.saturating_sub(start)) }
+        unsafe {
+            load(self.inputs[index].cast::<E::Compute>().wrapping_add(start), self.len.saturating_sub(start))
+        }
     }
 
     #[inline(always)]

@@ -78,7 +78,8 @@ fn runs(input: AnyView<'_>, axes: &[usize]) -> Option<(Runs, Runs, bool)> {
         }
         previous = Some(is_reduced);
     }
-    let [kept, reduced] = lists.map(|mut outer| Runs { inner: outer.pop().unwrap_or(Run { extent: 1, stride: 1 }), outer });
+    let [kept, reduced] =
+        lists.map(|mut outer| Runs { inner: outer.pop().unwrap_or(Run { extent: 1, stride: 1 }), outer });
     Some((kept, reduced, previous != Some(false)))
 }
 
@@ -113,7 +114,9 @@ pub(crate) unsafe fn run(
         runs
     } else {
         // SAFETY: the caller's promise holds for the copy.
-        return unsafe { run(cpu, entry, input.converted(cpu, input.dtype())?.view(), axes, output, attributes) };
+        return unsafe {
+            run(cpu, entry, input.converted(cpu, input.dtype())?.view(), axes, output, attributes)
+        };
     };
     // The lanes follow the last axis, unless it is too short to fill them and the other way is longer.
     let (width, depth) = (kept.inner.extent, reduced.inner.extent);
@@ -130,7 +133,8 @@ pub(crate) unsafe fn run(
     let tree = Tree { entry, attributes, reduced, is_along, leaf };
 
     // With few blocks, the threads share each one's tree instead.
-    let (outer, inner) = if blocks >= 4 * cpu.threads() || leaves < 2 { (*cpu, cpu.serial()) } else { (cpu.serial(), *cpu) };
+    let (outer, inner) =
+        if blocks >= 4 * cpu.threads() || leaves < 2 { (*cpu, cpu.serial()) } else { (cpu.serial(), *cpu) };
     outer.split(blocks, count.saturating_mul(block.min(width)), |mut range| {
         let stage = if target.is_direct(1) { None } else { Some(Stage::new(*target, block)?) };
         range.try_for_each(|index| {
@@ -149,7 +153,14 @@ pub(crate) unsafe fn run(
 impl Tree<'_> {
     /// # Safety
     /// `source` is the corner of a block of `outputs`, and `sink` is writable for as many.
-    unsafe fn node(&self, cpu: &Cpu, source: Block, leaves: Range<usize>, outputs: usize, sink: Sink) -> Result<()> {
+    unsafe fn node(
+        &self,
+        cpu: &Cpu,
+        source: Block,
+        leaves: Range<usize>,
+        outputs: usize,
+        sink: Sink,
+    ) -> Result<()> {
         if leaves.len() == 1 {
             // SAFETY: the caller's promise.
             return unsafe { self.leaf(cpu, source, leaves.start, outputs, sink) };

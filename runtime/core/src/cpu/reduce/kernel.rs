@@ -108,7 +108,8 @@ impl<K: Reduction<T>, T: Element, D: Lanes> ReduceContext for &Reducer<'_, K, T,
                 Source::States(data) => {
                     for step in 0..len {
                         let block = data.cast_mut().wrapping_add(step * states_bytes(outputs));
-                        state = combine(state, start.zip(start, &mut Planes::<false> { block, outputs, first }));
+                        state =
+                            combine(state, start.zip(start, &mut Planes::<false> { block, outputs, first }));
                     }
                 }
             }

@@ -69,11 +69,15 @@ pub(crate) unsafe fn run(
                 (rows.data, rows.step) = (block.data, block.row_bytes());
             }
             // SAFETY: each operand now has `count` rows of its compute dtype.
-            unsafe { entry(&Task { count, operands: all_rows, scratch: scratch.data(), scratch_bytes, attributes }) };
+            unsafe {
+                entry(&Task { count, operands: all_rows, scratch: scratch.data(), scratch_bytes, attributes })
+            };
             for (index, stage) in stages.iter().enumerate().skip(inputs) {
                 if let Some(stage) = stage {
                     // SAFETY: as for the read, and no other thread has these rows.
-                    unsafe { stage.write(cpu, blocks[index].offset(offsets[index]), count, all_rows[index].len) }?;
+                    unsafe {
+                        stage.write(cpu, blocks[index].offset(offsets[index]), count, all_rows[index].len)
+                    }?;
                 }
             }
             Ok(())

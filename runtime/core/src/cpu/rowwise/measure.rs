@@ -59,9 +59,10 @@ impl DryRun<'_> {
                 Shape,
                 "rows of {shortest} and {longest} elements meet in one formula; make the last axes agree"
             )),
-            Some(Fault::Odd(len)) => {
-                Err(error!(Shape, "a row of {len} elements cannot be split in two; the last axis must be even"))
-            }
+            Some(Fault::Odd(len)) => Err(error!(
+                Shape,
+                "a row of {len} elements cannot be split in two; the last axis must be even"
+            )),
         }
     }
 
@@ -167,11 +168,19 @@ impl RowContext for &DryRun<'_> {
         self.halves(row)
     }
 
-    fn join_halves<E: Element>(self, first: impl RowOf<Plain, E>, second: impl RowOf<Plain, E>) -> impl RowOf<Plain, E> {
+    fn join_halves<E: Element>(
+        self,
+        first: impl RowOf<Plain, E>,
+        second: impl RowOf<Plain, E>,
+    ) -> impl RowOf<Plain, E> {
         blank_row(self.joined([first.length(), second.length()]))
     }
 
-    fn join_pairs<E: Element>(self, even: impl RowOf<Plain, E>, odd: impl RowOf<Plain, E>) -> impl RowOf<Plain, E> {
+    fn join_pairs<E: Element>(
+        self,
+        even: impl RowOf<Plain, E>,
+        odd: impl RowOf<Plain, E>,
+    ) -> impl RowOf<Plain, E> {
         self.join_halves(even, odd)
     }
 }

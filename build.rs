@@ -1,0 +1,5 @@
+//! Generates the standard ops.
+
+fn main() {
+    opsmith_codegen::build("ops.toml");
+}

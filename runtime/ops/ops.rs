@@ -1,0 +1,5 @@
+//! The standard ops.
+
+pub use opsmith_core::ops::*;
+
+crate::include_ops!();
