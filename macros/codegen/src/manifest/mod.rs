@@ -70,29 +70,40 @@ fn print(op: &Op, report: &mut Report) -> Option<String> {
     }
 }
 
+/// The manifest's tables, unless it is too broken to read on.
+fn parse<'a>(reader: &mut Reader<'a>) -> Option<DeTable<'a>> {
+    let text = reader.source.text;
+    let (root, mut errors) = DeTable::parse_recoverable(text);
+    errors.sort_by_key(|error| error.span().map(|range| range.start));
+    // Errors before this offset follow from one that was reported.
+    let (mut quiet_until, mut is_readable) = (0, true);
+    for error in errors {
+        let range = error.span().unwrap_or_default();
+        let is_duplicate = error.message().starts_with("duplicate key");
+        is_readable &= is_duplicate;
+        if range.start < quiet_until {
+            continue;
+        }
+        let (before, after) = text.split_at(text.floor_char_boundary(range.start));
+        let is_header = before.rsplit('\n').next().is_some_and(|line| line.trim_start().starts_with('['));
+        // Each key under a repeated header is a duplicate too.
+        let end = if is_duplicate && is_header { "\n[" } else { "\n" };
+        quiet_until = range.start + after.find(end).unwrap_or(after.len()) + 1;
+        let message = match text.get(range.clone()) {
+            Some(key) if is_duplicate => format!("`{key}` is declared twice; rename or remove one"),
+            _ => format!("this is not TOML: {}", error.message()),
+        };
+        reader.fail(range, message);
+    }
+    // What the parser makes of the rest of a broken file would give errors that are not there.
+    is_readable.then(|| root.into_inner())
+}
+
 /// The valid ops and helpers, in the order of the file.
 fn read(reader: &mut Reader<'_>) -> Vec<Op> {
-    let (root, errors) = DeTable::parse_recoverable(reader.source.text);
-    let mut is_readable = true;
-    let mut last_line = None;
-    for error in &errors {
-        let range = error.span().unwrap_or_default();
-        let line = Some(reader.source.line(range.start));
-        if error.message().starts_with("duplicate key") {
-            let key = reader.source.text.get(range.clone()).unwrap_or_default();
-            reader.fail(range, format!("`{key}` is declared twice; rename or remove one"));
-        } else if std::mem::replace(&mut last_line, line) != line {
-            is_readable = false;
-            reader.fail(range, format!("this is not TOML: {}", error.message()));
-        }
-    }
-    // What the parser makes of the rest of a broken file would only give errors that are not there.
-    if !is_readable {
-        return Vec::new();
-    }
-
+    let root = parse(reader).unwrap_or_default();
     let mut entries = Vec::new();
-    for (key, value) in root.get_ref() {
+    for (key, value) in &root {
         match key.get_ref().as_ref() {
             section @ ("op" | "helper") => {
                 let table = reader.table(value, &format!("`[{section}.NAME]`"));
