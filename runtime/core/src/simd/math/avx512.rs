@@ -5,7 +5,8 @@ use std::arch::x86_64::*;
 use fearless_simd::x86::Avx512;
 use fearless_simd::{Bytes, Simd, SimdBase, SimdInto, f32x16, kernel, u8x64};
 
-use super::register::{Floats, Real, Register};
+use super::batch::{Batch, Floats, Real};
+use super::quad::each;
 use crate::simd::isa::Target;
 
 pub(super) const fn is<I: Target>() -> bool {
@@ -13,7 +14,7 @@ pub(super) const fn is<I: Target>() -> bool {
 }
 
 #[inline(always)]
-pub(super) fn scale<I: Target, F: Real>(x: Register<I, F>, n: Register<I, F>) -> Register<I, F> {
+pub(super) fn scale<I: Target, F: Real>(x: Batch<I, F>, n: Batch<I, F>) -> Batch<I, F> {
     kernel!(
         #[inline(always)]
         fn scale(_token: Avx512, single: bool, x: __m512, n: __m512) -> __m512 {
@@ -24,11 +25,16 @@ pub(super) fn scale<I: Target, F: Real>(x: Register<I, F>, n: Register<I, F>) ->
             }
         }
     );
-    from_raw(scale(token::<I>(), F::pick(true, false), to_raw(x), to_raw(n)))
+    Batch(each!(|i| from_raw::<I, F>(scale(
+        token::<I>(),
+        F::pick(true, false),
+        to_raw::<I, F>(x.0[i]),
+        to_raw::<I, F>(n.0[i])
+    ))))
 }
 
 #[inline(always)]
-pub(super) fn normalize<I: Target, F: Real>(x: Register<I, F>) -> (Register<I, F>, Register<I, F>) {
+pub(super) fn normalize<I: Target, F: Real>(x: Batch<I, F>) -> (Batch<I, F>, Batch<I, F>) {
     /// Gives NaN for a negative number, and 1 for either zero.
     const SIGN: i32 = _MM_MANT_SIGN_NAN | _MM_MANT_SIGN_ZERO;
     kernel!(
@@ -45,8 +51,8 @@ pub(super) fn normalize<I: Target, F: Real>(x: Register<I, F>) -> (Register<I, F
             }
         }
     );
-    let (m, k) = normalize(token::<I>(), F::pick(true, false), to_raw(x));
-    (from_raw(m), from_raw(k))
+    let parts = each!(|i| normalize(token::<I>(), F::pick(true, false), to_raw::<I, F>(x.0[i])));
+    (Batch(each!(|i| from_raw::<I, F>(parts[i].0))), Batch(each!(|i| from_raw::<I, F>(parts[i].1))))
 }
 
 #[inline(always)]
@@ -55,12 +61,12 @@ fn token<I: Target>() -> Avx512 {
 }
 
 #[inline(always)]
-fn to_raw<I: Target, F: Real>(x: Register<I, F>) -> __m512 {
-    u8x64::from_slice(token::<I>(), x.0.to_bytes().as_slice()).bitcast::<f32x16<_>>().into()
+fn to_raw<I: Target, F: Real>(x: Floats<I, F>) -> __m512 {
+    u8x64::from_slice(token::<I>(), x.to_bytes().as_slice()).bitcast::<f32x16<_>>().into()
 }
 
 #[inline(always)]
-fn from_raw<I: Target, F: Real>(raw: __m512) -> Register<I, F> {
+fn from_raw<I: Target, F: Real>(raw: __m512) -> Floats<I, F> {
     let lanes: f32x16<_> = raw.simd_into(token::<I>());
-    Register(Bytes::from_bytes(SimdBase::from_slice(I::token(), lanes.to_bytes().as_slice())))
+    Bytes::from_bytes(SimdBase::from_slice(I::token(), lanes.to_bytes().as_slice()))
 }

@@ -1,7 +1,7 @@
 //! The error function.
 
+use super::batch::Batch;
 use super::exp::exp;
-use super::register::Register;
 use crate::simd::isa::Target;
 
 /// `erf(x) = A / (A + B)` with `A = x + x² P(x)` on [0, 3.92], within 3.7e-8. This is `P`.
@@ -64,7 +64,7 @@ const FAR: &[f64] = &[
 /// One rational function covers the range. As `B` vanishes, so does the rounding error of `A`, and
 /// that keeps the `1 + erf(x)` of a GELU clean.
 #[inline(always)]
-pub(super) fn single<I: Target>(x: Register<I, f32>) -> Register<I, f32> {
+pub(super) fn single<I: Target>(x: Batch<I, f32>) -> Batch<I, f32> {
     let magnitude = x.abs().at_most(3.92);
     let above = magnitude.polynomial(ODDS_ABOVE).mul_add(magnitude * magnitude, magnitude);
     (above / (above + magnitude.polynomial(ODDS_BELOW))) | x.sign()
@@ -72,9 +72,9 @@ pub(super) fn single<I: Target>(x: Register<I, f32>) -> Register<I, f32> {
 
 /// In two pieces, since a rational function of this accuracy cancels too much.
 #[inline(always)]
-pub(super) fn double<I: Target>(x: Register<I, f64>) -> Register<I, f64> {
+pub(super) fn double<I: Target>(x: Batch<I, f64>) -> Batch<I, f64> {
     let magnitude = x.abs().at_most(6.0);
     let near = (magnitude * magnitude).polynomial(NEAR).mul_add(magnitude, magnitude);
-    let far = Register::splat(1.0) - exp((magnitude - 1.0).polynomial(FAR));
+    let far = Batch::splat(1.0) - exp((magnitude - 1.0).polynomial(FAR));
     near.replace(magnitude.greater(1.0), far) | x.sign()
 }

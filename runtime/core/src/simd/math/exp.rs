@@ -2,8 +2,8 @@
 
 use std::f64::consts::LOG2_E;
 
+use super::batch::{Batch, Real};
 use super::exponent::Exponent;
-use super::register::{Real, Register};
 use crate::simd::isa::Target;
 
 /// `exp(r) = 1 + r P(r)` on ±0.3467, within 9.2e-8.
@@ -53,31 +53,31 @@ pub(super) fn ln_2_parts<F: Real>() -> (f64, f64) {
 /// At the lower limit one factor of the scaling is exactly 0. So the -∞ of a masked softmax does
 /// not pass through subnormals, which are slow on some processors.
 #[inline(always)]
-pub(super) fn saturate<I: Target, F: Real>(x: Register<I, F>) -> Register<I, F> {
+pub(super) fn saturate<I: Target, F: Real>(x: Batch<I, F>) -> Batch<I, F> {
     x.at_least(F::pick(-176.0, -1418.0)).at_most(F::pick(89.0, 710.0))
 }
 
 #[inline(always)]
-fn reduce<I: Target, F: Real>(x: Register<I, F>) -> (Exponent<I, F>, Register<I, F>) {
+fn reduce<I: Target, F: Real>(x: Batch<I, F>) -> (Exponent<I, F>, Batch<I, F>) {
     let (high, low) = ln_2_parts::<F>();
     let n = Exponent::nearest(x, LOG2_E);
     (n, n.value.mul_add(-low, n.value.mul_add(-high, x)))
 }
 
 #[inline(always)]
-pub(super) fn exp<I: Target, F: Real>(x: Register<I, F>) -> Register<I, F> {
+pub(super) fn exp<I: Target, F: Real>(x: Batch<I, F>) -> Batch<I, F> {
     exp_with(x, F::pick(EXP_SINGLE, EXP_DOUBLE))
 }
 
 /// `exp`, as accurate as the polynomial is.
 #[inline(always)]
-pub(super) fn exp_with<I: Target, F: Real>(x: Register<I, F>, polynomial: &[f64]) -> Register<I, F> {
+pub(super) fn exp_with<I: Target, F: Real>(x: Batch<I, F>, polynomial: &[f64]) -> Batch<I, F> {
     let (n, r) = reduce(saturate(x));
     n.scale(r.polynomial(polynomial).mul_add(r, 1.0))
 }
 
 #[inline(always)]
-pub(super) fn exp_m1<I: Target, F: Real>(x: Register<I, F>) -> Register<I, F> {
+pub(super) fn exp_m1<I: Target, F: Real>(x: Batch<I, F>) -> Batch<I, F> {
     let (n, r) = reduce(x.at_least(F::pick(-18.0, -38.0)).at_most(F::pick(89.0, 710.0)));
     let reduced = r.polynomial(F::pick(EXP_M1_SINGLE, EXP_M1_DOUBLE)).mul_add(r * r, r);
     // `2^n (exp(r) - 1 + (1 - 2^-n))`, which neither cancels for `n = 0` nor overflows early.

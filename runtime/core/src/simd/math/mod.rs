@@ -1,6 +1,6 @@
 //! Transcendental functions on lanes, within 4 ULP at every level.
 //!
-//! Each formula is written once, for one [`Register`] of either float type. A lane's result depends
+//! Each formula is written once, for a [`Batch`] of either float type. A lane's result depends
 //! on the level, through FMA, but never on the other lanes: a branch only skips work that would
 //! change nothing.
 //!
@@ -10,21 +10,22 @@
 
 #[cfg(target_arch = "x86_64")]
 mod avx512;
+mod batch;
 mod erf;
 mod exp;
 mod exponent;
 mod ln;
 mod pow;
-mod register;
+mod quad;
 mod tanh;
 #[cfg(test)]
 mod tests;
 mod trig;
 
-use fearless_simd::{Simd, SimdBase};
+use fearless_simd::Simd;
 
+use self::batch::Batch;
 pub(crate) use self::pow::powi;
-use self::register::{Floats, Real, Register};
 use super::Lanes;
 use super::isa::Target;
 use crate::value::Value;
@@ -39,10 +40,14 @@ macro_rules! inlined {
         #[inline(always)]
         pub(crate) fn $name<D: Lanes>(mut x: Value<D, $type>) -> Value<D, $type> {
             #[inline]
-            fn register<I: Target>(x: Register<I, $type>) -> Register<I, $type> {
-                I::token().vectorize(#[inline(always)] move || $formula(x))
+            fn batch<I: Target>(x: Batch<I, $type>) -> Batch<I, $type> {
+                I::token().vectorize(
+                    #[inline(always)]
+                    move || $formula(x),
+                )
             }
-            update(D::as_mut_slice(&mut x.0), #[inline(always)] |x, _| register::<D::Target>(x));
+            const { assert!(D::LEN <= Batch::<D::Target, $type>::LEN) };
+            batch::<D::Target>(Batch::load(x.lanes())).store(D::as_mut_slice(&mut x.0));
             x
         }
     )*};
@@ -54,12 +59,18 @@ macro_rules! outlined {
         #[inline(always)]
         pub(crate) fn $name<D: Lanes>(mut x: Value<D, $type> $(, $other: Value<D, $type>)?) -> Value<D, $type> {
             #[inline(never)]
-            fn lanes<I: Target>(x: &mut [$type] $(, $other: &[$type])?) {
-                I::token().vectorize(#[inline(always)] move || {
-                    update::<I, $type>(x, #[inline(always)] |x, _start| $formula(x $(, load($other, _start))?));
-                });
+            fn update<I: Target>(x: &mut [$type] $(, $other: &[$type])?) {
+                I::token().vectorize(
+                    #[inline(always)]
+                    move || {
+                        for start in (0..x.len()).step_by(Batch::<I, $type>::LEN) {
+                            let x = &mut x[start..];
+                            $formula(Batch::<I, _>::load(x) $(, Batch::load(&$other[start..]))?).store(x);
+                        }
+                    },
+                );
             }
-            lanes::<D::Target>(D::as_mut_slice(&mut x.0) $(, $other.lanes())?);
+            update::<D::Target>(D::as_mut_slice(&mut x.0) $(, $other.lanes())?);
             x
         }
     )*};
@@ -100,20 +111,4 @@ pub(crate) mod double {
         cos() = trig::cos;
         pow(y) = pow::double;
     }
-}
-
-/// Replaces each register of `lanes` by a function of it and of the index of its first lane.
-#[inline(always)]
-fn update<I: Target, F: Real>(lanes: &mut [F], formula: impl Fn(Register<I, F>, usize) -> Register<I, F>) {
-    let mut start = 0;
-    while start < lanes.len() {
-        let end = start + Floats::<I, F>::LEN;
-        formula(load(lanes, start), start).0.store_slice(&mut lanes[start..end]);
-        start = end;
-    }
-}
-
-#[inline(always)]
-fn load<I: Target, F: Real>(lanes: &[F], start: usize) -> Register<I, F> {
-    Register(SimdBase::from_slice(I::token(), &lanes[start..start + Floats::<I, F>::LEN]))
 }

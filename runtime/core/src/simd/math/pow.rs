@@ -5,18 +5,19 @@
 
 use std::f64::consts::{LN_2, LOG2_E};
 
-use fearless_simd::{SimdMask, SimdNarrow, SimdWiden};
+use fearless_simd::{SimdNarrow, SimdWiden};
 
+use super::batch::{Batch, Real};
 use super::exp::{EXP_DOUBLE, exp_with, ln_2_parts, saturate};
 use super::exponent::{Exponent, normalize};
 use super::ln::ln_with;
-use super::register::{Real, Register};
+use super::quad::each;
 use crate::element::Float;
 use crate::simd::Lanes;
 use crate::simd::isa::Target;
 use crate::value::{Value, float, int};
 
-type Double<I> = Register<I, f64>;
+type Double<I> = Batch<I, f64>;
 
 /// `2 atanh(w/2) = w + w³ P(w²)` on ±0.4, within 1.9e-13.
 const SHORT_LN: &[f64] = &[
@@ -55,11 +56,11 @@ const LONG_LN: &[f64] = &[
 const TWELFTH: (f64, f64) = (1.0 / 12.0, 4.625929269271485e-18);
 
 #[inline(always)]
-pub(super) fn single<I: Target>(x: Register<I, f32>, y: Register<I, f32>) -> Register<I, f32> {
-    let ((x_low, x_high), (y_low, y_high)) = (x.abs().0.widen(), y.0.widen());
-    let low = short_power::<I>(Register(x_low), Register(y_low));
-    let high = short_power::<I>(Register(x_high), Register(y_high));
-    special_cases(x, y, Register(low.0.narrow(high.0)))
+pub(super) fn single<I: Target>(x: Batch<I, f32>, y: Batch<I, f32>) -> Batch<I, f32> {
+    let (a, b) = (each!(|i| x.abs().0[i].widen()), each!(|i| y.0[i].widen()));
+    let low = short_power::<I>(Batch(each!(|i| a[i].0)), Batch(each!(|i| b[i].0)));
+    let high = short_power::<I>(Batch(each!(|i| a[i].1)), Batch(each!(|i| b[i].1)));
+    special_cases(x, y, Batch(each!(|i| low.0[i].narrow(high.0[i]))))
 }
 
 #[inline(always)]
@@ -94,7 +95,7 @@ pub(super) fn double<I: Target>(x: Double<I>, y: Double<I>) -> Double<I> {
 #[inline(always)]
 fn long_ln<I: Target>(m: Double<I>) -> (Double<I>, Double<I>) {
     let f = m - 1.0;
-    let inverse = Register::splat(1.0) / f.mul_add(0.5, 1.0);
+    let inverse = Batch::splat(1.0) / f.mul_add(0.5, 1.0);
     let w = f * inverse;
     // The remainder of the division is `f - w - w f/2`, whose large terms cancel exactly.
     let (product, error) = exact_product(w, f * 0.5);
@@ -102,7 +103,7 @@ fn long_ln<I: Target>(m: Double<I>) -> (Double<I>, Double<I>) {
 
     let (square, square_error) = exact_product(w, w);
     let (cube, cube_error) = exact_product(square, w);
-    let (third, third_error) = exact_product(cube, Register::splat(TWELFTH.0));
+    let (third, third_error) = exact_product(cube, Batch::splat(TWELFTH.0));
     let third_error = square_error.mul_add(w, cube_error).mul_add(TWELFTH.0, third_error);
     let rest = cube.mul_add(square.polynomial(LONG_LN).mul_add(square, TWELFTH.1), third_error);
     // The slope of the series is `1 / (1 - w²/4)`.
@@ -133,17 +134,13 @@ fn exact_product<I: Target>(a: Double<I>, b: Double<I>) -> (Double<I>, Double<I>
 
 #[inline(always)]
 fn high_half<I: Target>(x: Double<I>) -> Double<I> {
-    Register::from_bits(x.bits() & (u64::MAX << 27))
+    Batch::from_bits(x.bits() >> 27 << 27)
 }
 
 /// C's rules for a negative base and for `0 * ∞` in the exponent, given `exp(y ln |x|)`.
 #[inline(always)]
-fn special_cases<I: Target, F: Real>(
-    x: Register<I, F>,
-    y: Register<I, F>,
-    magnitude: Register<I, F>,
-) -> Register<I, F> {
-    if (x.greater(0.0) & magnitude.equal(magnitude)).all_true() {
+fn special_cases<I: Target, F: Real>(x: Batch<I, F>, y: Batch<I, F>, magnitude: Batch<I, F>) -> Batch<I, F> {
+    if !(!(x.greater(0.0) & magnitude.equal(magnitude))).any() {
         return magnitude;
     }
     let half = y * 0.5;

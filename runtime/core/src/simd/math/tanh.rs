@@ -5,8 +5,8 @@
 
 use std::f64::consts::{LN_2, LOG2_E};
 
+use super::batch::{Batch, Real};
 use super::exponent::Exponent;
-use super::register::{Real, Register};
 use crate::simd::isa::Target;
 
 /// `r coth(r) / 2 = 1/2 + r² P(r²)` on ±0.1733, within 2.2e-9.
@@ -22,7 +22,7 @@ const DOUBLE: &[f64] = &[
 ];
 
 #[inline(always)]
-pub(super) fn tanh<I: Target, F: Real>(x: Register<I, F>) -> Register<I, F> {
+pub(super) fn tanh<I: Target, F: Real>(x: Batch<I, F>) -> Batch<I, F> {
     let magnitude = x.abs().at_most(F::pick(10.0, 20.0));
     let n = Exponent::nearest(magnitude, 2.0 * LOG2_E);
     // One part of `ln 2` is enough: `tanh` flattens faster than the error in `r` grows.

@@ -2,9 +2,9 @@
 
 use std::f64::consts::{FRAC_2_PI, PI};
 
-use fearless_simd::{SimdBase, SimdMask};
+use fearless_simd::SimdBase;
 
-use super::register::{Real, Register};
+use super::batch::{Batch, Real};
 use crate::element::Element;
 use crate::simd::isa::Target;
 
@@ -57,18 +57,18 @@ const UNFUSED_DOUBLE: Reduction = Reduction {
 };
 
 #[inline(always)]
-pub(super) fn sin<I: Target, F: Real>(x: Register<I, F>) -> Register<I, F> {
+pub(super) fn sin<I: Target, F: Real>(x: Batch<I, F>) -> Batch<I, F> {
     sine(x.abs(), 0.0, f64::sin) ^ x.sign()
 }
 
 #[inline(always)]
-pub(super) fn cos<I: Target, F: Real>(x: Register<I, F>) -> Register<I, F> {
+pub(super) fn cos<I: Target, F: Real>(x: Batch<I, F>) -> Batch<I, F> {
     sine(x.abs(), 1.0, f64::cos)
 }
 
 /// `sin(x + quarters π/2)` for `x >= 0`. Where `x` is too large to reduce, that is left to `scalar`.
 #[inline(always)]
-fn sine<I: Target, F: Real>(x: Register<I, F>, quarters: f64, scalar: fn(f64) -> f64) -> Register<I, F> {
+fn sine<I: Target, F: Real>(x: Batch<I, F>, quarters: f64, scalar: fn(f64) -> f64) -> Batch<I, F> {
     let Reduction { parts, limit } =
         if I::FMA { F::pick(FUSED_SINGLE, FUSED_DOUBLE) } else { F::pick(UNFUSED_SINGLE, UNFUSED_DOUBLE) };
     let quadrant = x.mul_add(FRAC_2_PI, F::ROUNDER + quarters);
@@ -84,23 +84,24 @@ fn sine<I: Target, F: Real>(x: Register<I, F>, quarters: f64, scalar: fn(f64) ->
     let result = sin.replace(odd, cos) ^ bit_as_sign(quadrant, 1);
 
     let huge = x.greater(limit);
-    if huge.any_true() {
+    if huge.any() {
         let mut lanes = x;
-        apply_beyond(limit, lanes.0.as_mut_slice(), scalar);
+        apply_beyond(limit, &mut lanes, scalar);
         return result.replace(huge, lanes);
     }
     result
 }
 
 #[inline(always)]
-fn bit_as_sign<I: Target, F: Real>(x: Register<I, F>, bit: u32) -> Register<I, F> {
-    Register::from_bits(x.bits() << (F::pick(31, 63) - bit)).sign()
+fn bit_as_sign<I: Target, F: Real>(x: Batch<I, F>, bit: u32) -> Batch<I, F> {
+    Batch::from_bits(x.bits() << (F::pick(31, 63) - bit)).sign()
 }
 
 #[cold]
 #[inline(never)]
-fn apply_beyond<F: Real>(limit: f64, lanes: &mut [F], scalar: fn(f64) -> f64) {
-    for lane in lanes.iter_mut().filter(|lane| lane.cast::<f64>() > limit) {
+fn apply_beyond<I: Target, F: Real>(limit: f64, x: &mut Batch<I, F>, scalar: fn(f64) -> f64) {
+    let lanes = x.0.iter_mut().flat_map(SimdBase::as_mut_slice);
+    for lane in lanes.filter(|lane| lane.cast::<f64>() > limit) {
         *lane = scalar(lane.cast()).cast();
     }
 }

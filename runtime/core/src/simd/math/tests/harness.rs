@@ -1,6 +1,6 @@
 //! Runs a function at every level, and measures its distance from a reference.
 
-use super::super::register::Real;
+use super::super::batch::Real;
 use crate::element::Element;
 use crate::simd::{Baseline, Best, Isa, Lanes, Middle, SimdLevel};
 use crate::value::Value;

@@ -2,7 +2,7 @@
 
 use std::f64::consts::{FRAC_PI_2, LN_2};
 
-use super::super::register::Real;
+use super::super::batch::Real;
 use crate::element::Element;
 
 /// A linear congruential generator, of which only the high bits are used.

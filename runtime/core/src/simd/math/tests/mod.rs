@@ -5,7 +5,7 @@ mod inputs;
 
 use self::harness::{Subject, check, check_independence, evaluate};
 use self::inputs::{Random, special, thresholds};
-use super::register::Real;
+use super::batch::Real;
 use crate::element::Element;
 use crate::simd::{Lanes, SimdLevel};
 use crate::value::Value;

@@ -1,11 +1,12 @@
-//! One register of floats, which is what the formulas compute with.
+//! Four registers of floats, which are what the formulas compute with.
 //!
-//! Unlike a `Value`, it has masks and bits of its own width, and takes literals as operands.
+//! Unlike a `Value`, a batch has masks and bits of its own width, and takes literals as operands.
 
-use std::ops::{Add, BitAnd, BitOr, BitXor, Div, Mul, Neg, Sub};
+use std::ops::{Add, BitAnd, BitOr, BitXor, Div, Mul, Neg, Range, Sub};
 
 use fearless_simd::{Select, SimdBase, SimdFloat};
 
+use super::quad::{Quad, each};
 use crate::element::{Element, Float, FloatLane};
 use crate::simd::isa::Target;
 
@@ -49,40 +50,43 @@ impl Real for f64 {
 }
 
 pub(super) type Floats<I, F> = <F as FloatLane>::Floats<<I as Target>::Token>;
-type Bits<I, F> = <Floats<I, F> as SimdFloat<<I as Target>::Token>>::Bits;
-type Mask<I, F> = <Floats<I, F> as SimdBase<<I as Target>::Token>>::Mask;
+type Bits<I, F> = Quad<<Floats<I, F> as SimdFloat<<I as Target>::Token>>::Bits>;
+type Mask<I, F> = Quad<<Floats<I, F> as SimdBase<<I as Target>::Token>>::Mask>;
 
 #[derive(Clone, Copy)]
-pub(super) struct Register<I: Target, F: Real>(pub(super) Floats<I, F>);
+pub(super) struct Batch<I: Target, F: Real>(pub(super) [Floats<I, F>; 4]);
 
-/// A register, or a number for all of its lanes.
+/// A batch, or a number for all of its lanes.
 pub(super) trait Operand<I: Target, F: Real>: Copy {
-    fn floats(self) -> Floats<I, F>;
+    fn floats(self) -> [Floats<I, F>; 4];
 }
 
-impl<I: Target, F: Real> Operand<I, F> for Register<I, F> {
+impl<I: Target, F: Real> Operand<I, F> for Batch<I, F> {
     #[inline(always)]
-    fn floats(self) -> Floats<I, F> {
+    fn floats(self) -> [Floats<I, F>; 4] {
         self.0
     }
 }
 
 impl<I: Target, F: Real> Operand<I, F> for f64 {
     #[inline(always)]
-    fn floats(self) -> Floats<I, F> {
-        Floats::<I, F>::splat(I::token(), self.cast::<F>())
+    fn floats(self) -> [Floats<I, F>; 4] {
+        [Floats::<I, F>::splat(I::token(), self.cast::<F>()); 4]
     }
 }
 
 macro_rules! operators {
     ($($trait:ident $method:ident |$a:ident, $b:ident| $result:expr;)*) => {$(
-        impl<I: Target, F: Real, O: Operand<I, F>> $trait<O> for Register<I, F> {
+        impl<I: Target, F: Real, O: Operand<I, F>> $trait<O> for Batch<I, F> {
             type Output = Self;
 
             #[inline(always)]
             fn $method(self, other: O) -> Self {
-                let ($a, $b) = (self.0, other.floats());
-                Self($result)
+                let other = other.floats();
+                Self(each!(|i| {
+                    let ($a, $b) = (self.0[i], other[i]);
+                    $result
+                }))
             }
         }
     )*};
@@ -98,19 +102,42 @@ operators! {
     BitXor bitxor |a, b| SimdFloat::from_bits(a.to_bits() ^ b.to_bits());
 }
 
-impl<I: Target, F: Real> Neg for Register<I, F> {
+impl<I: Target, F: Real> Neg for Batch<I, F> {
     type Output = Self;
 
     #[inline(always)]
     fn neg(self) -> Self {
-        Self(-self.0)
+        Self(each!(|i| -self.0[i]))
     }
 }
 
 /// Whether the processor's own `min` and `max` hand on a NaN in their second operand.
 const KEEPS_NAN: bool = cfg!(any(target_arch = "x86_64", target_arch = "aarch64"));
 
-impl<I: Target, F: Real> Register<I, F> {
+impl<I: Target, F: Real> Batch<I, F> {
+    pub(super) const LEN: usize = 4 * Floats::<I, F>::LEN;
+
+    /// Loads the first registers of `lanes`, and repeats the last if there are fewer than four.
+    /// Where the formula is inlined, the optimiser drops the repeats.
+    #[inline(always)]
+    pub(super) fn load(lanes: &[F]) -> Self {
+        Self(each!(|i| SimdBase::from_slice(I::token(), &lanes[Self::span(i, lanes.len())])))
+    }
+
+    /// The inverse of [`load`](Self::load).
+    #[inline(always)]
+    pub(super) fn store(self, lanes: &mut [F]) {
+        let length = lanes.len();
+        // Backwards, so that the repeats are overwritten.
+        each!(|i| self.0[3 - i].store_slice(&mut lanes[Self::span(3 - i, length)]));
+    }
+
+    #[inline(always)]
+    fn span(register: usize, length: usize) -> Range<usize> {
+        let end = length.min((register + 1) * Floats::<I, F>::LEN);
+        end - Floats::<I, F>::LEN..end
+    }
+
     #[inline(always)]
     pub(super) fn splat(number: f64) -> Self {
         Self(Operand::<I, F>::floats(number))
@@ -118,22 +145,22 @@ impl<I: Target, F: Real> Register<I, F> {
 
     #[inline(always)]
     pub(super) fn bits(self) -> Bits<I, F> {
-        self.0.to_bits()
+        Quad(each!(|i| self.0[i].to_bits()))
     }
 
     #[inline(always)]
     pub(super) fn from_bits(bits: Bits<I, F>) -> Self {
-        Self(SimdFloat::from_bits(bits))
+        Self(each!(|i| SimdFloat::from_bits(bits.0[i])))
     }
 
     #[inline(always)]
     pub(super) fn abs(self) -> Self {
-        Self(self.0.abs())
+        Self(each!(|i| self.0[i].abs()))
     }
 
     #[inline(always)]
     pub(super) fn round(self) -> Self {
-        Self(self.0.round_ties_even())
+        Self(each!(|i| self.0[i].round_ties_even()))
     }
 
     /// The sign bit alone.
@@ -145,7 +172,8 @@ impl<I: Target, F: Real> Register<I, F> {
     /// `self * factor + addend`, rounded once if the level has FMA.
     #[inline(always)]
     pub(super) fn mul_add(self, factor: impl Operand<I, F>, addend: impl Operand<I, F>) -> Self {
-        Self(self.0.mul_add(factor.floats(), addend.floats()))
+        let (factor, addend) = (factor.floats(), addend.floats());
+        Self(each!(|i| self.0[i].mul_add(factor[i], addend[i])))
     }
 
     /// The polynomial in `self` with these coefficients, from the constant term up.
@@ -164,34 +192,46 @@ impl<I: Target, F: Real> Register<I, F> {
     #[inline(always)]
     pub(super) fn at_most(self, limit: f64) -> Self {
         let limit = Self::splat(limit);
-        if KEEPS_NAN { Self(limit.0.min(self.0)) } else { self.replace(self.greater(limit), limit) }
+        if KEEPS_NAN {
+            Self(each!(|i| limit.0[i].min(self.0[i])))
+        } else {
+            self.replace(self.greater(limit), limit)
+        }
     }
 
     /// The greater of the two. NaN stays.
     #[inline(always)]
     pub(super) fn at_least(self, limit: f64) -> Self {
         let limit = Self::splat(limit);
-        if KEEPS_NAN { Self(limit.0.max(self.0)) } else { self.replace(self.less(limit), limit) }
+        if KEEPS_NAN {
+            Self(each!(|i| limit.0[i].max(self.0[i])))
+        } else {
+            self.replace(self.less(limit), limit)
+        }
     }
 
     #[inline(always)]
     pub(super) fn equal(self, other: impl Operand<I, F>) -> Mask<I, F> {
-        self.0.simd_eq(other.floats())
+        let other = other.floats();
+        Quad(each!(|i| self.0[i].simd_eq(other[i])))
     }
 
     #[inline(always)]
     pub(super) fn less(self, other: impl Operand<I, F>) -> Mask<I, F> {
-        self.0.simd_lt(other.floats())
+        let other = other.floats();
+        Quad(each!(|i| self.0[i].simd_lt(other[i])))
     }
 
     #[inline(always)]
     pub(super) fn greater(self, other: impl Operand<I, F>) -> Mask<I, F> {
-        self.0.simd_gt(other.floats())
+        let other = other.floats();
+        Quad(each!(|i| self.0[i].simd_gt(other[i])))
     }
 
     /// `other` where `mask` is set, otherwise `self`.
     #[inline(always)]
     pub(super) fn replace(self, mask: Mask<I, F>, other: impl Operand<I, F>) -> Self {
-        Self(mask.select(other.floats(), self.0))
+        let other = other.floats();
+        Self(each!(|i| mask.0[i].select(other[i], self.0[i])))
     }
 }
