@@ -105,7 +105,12 @@ pub fn total<T: Number>(x: T) -> T {
 #[op(reduce, dtypes(f32))]
 pub fn power_mean<T: Float>(x: T, p: f32) -> T {
     let inverse = p.recip();
-    Reduce { start: 0.0, each: x.powf(p), combine: |a, b| a + b, finish: |sum, count| (sum / count).powf(inverse) }
+    Reduce {
+        start: 0.0,
+        each: x.powf(p),
+        combine: |a, b| a + b,
+        finish: |sum, count| (sum / count).powf(inverse),
+    }
 }
 
 #[op(reduce, dtypes(f32))]

@@ -16,7 +16,11 @@ pub(crate) fn convert(cpu: &Cpu, x: AnyView<'_>, _: DType, mut output: AnyOutput
 }
 
 pub(crate) fn accumulate_shape(total: &[usize], bias: Option<&[usize]>, parts: &[&[usize]]) -> Result<()> {
-    if parts.iter().copied().chain(bias).all(|shape| shape == total) { Ok(()) } else { Err(Error::shape("they differ")) }
+    if parts.iter().copied().chain(bias).all(|shape| shape == total) {
+        Ok(())
+    } else {
+        Err(Error::shape("they differ"))
+    }
 }
 
 pub(crate) fn accumulate<T: Float, L: Isa>(

@@ -53,7 +53,7 @@ fn expected_tensor(
     let (view, typed, untyped) = match form {
         None => ("Output", "output", "any_output"),
         // Validation gives each of these a dtype.
-Some(Form::InPlace) => ("Output", "in_place", "in_place"),
+        Some(Form::InPlace) => ("Output", "in_place", "in_place"),
         Some(Form::Optional) => ("View", "optional", "optional_any"),
         Some(Form::Variadic) => ("View", "variadic", "variadic_any"),
         Some(Form::One | Form::Row) => ("View", "input", "any_input"),

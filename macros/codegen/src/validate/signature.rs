@@ -69,9 +69,11 @@ fn parameters(signature: &Signature, report: &mut Report) {
                         format!("inputs come before attributes; move `{name}` before `{attribute}`");
                     report.at(name.span(), message);
                 }
-if fits_kind(port, kind, report) && port.form == Form::InPlace && port.dtype == TypeSpec::Any {
- report.at(port.span, "an in-place input needs a dtype; give it `T`, or one such as `f32`");
-}
+                if fits_kind(port, kind, report) && port.form == Form::InPlace && port.dtype == TypeSpec::Any
+                {
+                    report
+                        .at(port.span, "an in-place input needs a dtype; give it `T`, or one such as `f32`");
+                }
             }
         }
     }

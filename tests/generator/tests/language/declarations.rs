@@ -9,11 +9,12 @@ use crate::{assert_holds, tensor};
 fn both_front_ends_register_the_same_signatures() {
     let of = |module: &str| -> Vec<_> {
         let all = opsmith::op::all().into_iter().map(|op| op.signature());
-        let own = all.filter(|op| op.module == format!("opsmith_generator_tests::{module}") && op.name != "gated");
+        let own =
+            all.filter(|op| op.module == format!("opsmith_generator_tests::{module}") && op.name != "gated");
         own.map(|op| (op.to_string(), op.kind, op.doc, op.attributes)).collect()
     };
     assert_eq!(of("attributes"), of("manifest"));
-    assert_eq!(of("manifest").len(), 22);
+    assert_eq!(of("manifest").len(), 23);
 }
 
 #[test]
@@ -30,11 +31,13 @@ fn both_front_ends_trace_to_the_same_programs() {
 
 #[test]
 fn a_signature_keeps_docs_defaults_and_its_place() {
-    let (by_attribute, by_manifest) = (attributes::mish::def().signature(), manifest::mish::def().signature());
+    let (by_attribute, by_manifest) =
+        (attributes::mish::def().signature(), manifest::mish::def().signature());
     assert_eq!(by_attribute.doc, "Mish.\n\nIt calls a helper.");
     assert!(by_attribute.source.contains("attributes.rs:"), "{}", by_attribute.source);
     assert_eq!(by_manifest.source, "ops.toml:13");
-    let defaults: Vec<_> = attributes::describe::def().signature().attributes.iter().map(|a| a.default).collect();
+    let defaults: Vec<_> =
+        attributes::describe::def().signature().attributes.iter().map(|a| a.default).collect();
     assert_eq!(defaults, [Some("&[-1, 2]"), None, Some(r#""a \"b\"""#)]);
 }
 

@@ -40,5 +40,8 @@ fn assert_holds<E: Element>(found: &Tensor, expected: &[E]) {
 fn assert_close(found: &Tensor, expected: &[f32]) {
     let found = found.to_vec::<f32>().unwrap();
     let is_close = |(a, b): (&f32, &f32)| (a - b).abs() <= 1e-5 * b.abs().max(1.0);
-    assert!(found.len() == expected.len() && found.iter().zip(expected).all(is_close), "{found:?} is not {expected:?}");
+    assert!(
+        found.len() == expected.len() && found.iter().zip(expected).all(is_close),
+        "{found:?} is not {expected:?}"
+    );
 }
