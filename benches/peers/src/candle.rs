@@ -1,0 +1,49 @@
+//! candle, with its fused kernels where it has them.
+
+use std::path::Path;
+
+use candle_core::{D, DType, Device, Tensor};
+use candle_nn::{VarBuilder, ops};
+use candle_transformers::models::bert::BertModel;
+
+use crate::{EPS, Input, Prepared, Result, Work, runner};
+
+fn run(call: impl Fn() -> candle_core::Result<Tensor> + 'static) -> Prepared {
+    runner(move || Ok(call()?), |result| Ok(result.flatten_all()?.to_vec1()?))
+}
+
+/// Prepares one piece of work.
+pub fn prepare(work: Work, inputs: &[Input]) -> Prepared {
+    let tensor = |index: usize| -> Result<Tensor> {
+        let input = &inputs[index % inputs.len()];
+        Ok(Tensor::from_slice(&input.values, input.shape.as_slice(), &Device::Cpu)?)
+    };
+    let (a, b, c) = (tensor(0)?, tensor(1)?, tensor(2)?);
+    let half = a.elem_count() / 2;
+    match work {
+        Work::Add => run(move || &a + &b),
+        Work::Chain => run(move || ((&a * &b)? + &c)?.relu()),
+        Work::Reshape => run(move || a.reshape((2, half))),
+        Work::Sum => run(move || a.sum_all()),
+        Work::Mish => run(move || &a * (a.exp()? + 1.0)?.log()?.tanh()?),
+        Work::Swiglu => run(move || a.silu()? * &b),
+        Work::RmsNorm => run(move || ops::rms_norm(&a, &b, EPS)),
+        Work::AddTransposed => run(move || &a + b.t()?),
+        Work::Gelu => run(move || a.gelu_erf()),
+        Work::Tanh => run(move || a.tanh()),
+        Work::Softmax => run(move || ops::softmax_last_dim(&a)),
+        Work::RowSums => run(move || a.sum(D::Minus1)),
+        Work::ColumnSums => run(move || a.sum(0)),
+        Work::Matmul => run(move || a.matmul(&b)),
+    }
+}
+
+/// Prepares the forward pass of a BERT model over one sentence.
+pub fn bert(folder: &Path, tokens: &[u32]) -> Prepared {
+    let config = serde_json::from_slice(&std::fs::read(folder.join("config.json"))?)?;
+    let weights = std::fs::read(folder.join("model.safetensors"))?;
+    let model = BertModel::load(VarBuilder::from_buffered_safetensors(weights, DType::F32, &Device::Cpu)?, &config)?;
+    let tokens = Tensor::from_slice(tokens, (1, tokens.len()), &Device::Cpu)?;
+    let types = tokens.zeros_like()?;
+    run(move || model.forward(&tokens, &types, None))
+}

@@ -1,0 +1,48 @@
+//! The work in opsmith. The user's ops are declared here, as their formulas.
+
+use opsmith::prelude::*;
+use peers::{EPS, Input, Prepared, Work, runner};
+
+#[op(elementwise, dtypes(f32))]
+fn mish<T: Float>(x: T) -> T {
+    x * x.exp().ln_1p().tanh()
+}
+
+#[op(elementwise, dtypes(f32))]
+fn swiglu<T: Float>(gate: T, up: T) -> T {
+    gate / (1.0 + (-gate).exp()) * up
+}
+
+#[op(rowwise, dtypes(f32))]
+fn rms_norm<T: Float>(x: Row<T>, weight: Row<T>, eps: f32) -> Row<T> {
+    x * weight / ((x * x).mean() + eps).sqrt()
+}
+
+fn run(call: impl Fn() -> Result<Tensor> + 'static) -> Prepared {
+    runner(move || Ok(call()?), |result| Ok(result.to_vec()?))
+}
+
+pub fn prepare(work: Work, inputs: &[Input]) -> Prepared {
+    let tensor = |index: usize| {
+        let input = &inputs[index % inputs.len()];
+        Tensor::from_fn(&input.shape, |position| input.values[position])
+    };
+    let (a, b, c) = (tensor(0)?, tensor(1)?, tensor(2)?);
+    let half = a.len() / 2;
+    match work {
+        Work::Add => run(move || &a + &b),
+        Work::Chain => run(move || ops::relu((&a * &b + &c)?)),
+        Work::Reshape => run(move || a.reshape([2, half])),
+        Work::Sum => run(move || ops::sum(&a, ..)),
+        Work::Mish => run(move || mish(&a)),
+        Work::Swiglu => run(move || swiglu(&a, &b)),
+        Work::RmsNorm => run(move || rms_norm(&a, &b, EPS)),
+        Work::AddTransposed => run(move || &a + b.transpose(0, 1)?),
+        Work::Gelu => run(move || ops::gelu(&a)),
+        Work::Tanh => run(move || ops::tanh(&a)),
+        Work::Softmax => run(move || ops::softmax(&a)),
+        Work::RowSums => run(move || ops::sum(&a, 1)),
+        Work::ColumnSums => run(move || ops::sum(&a, 0)),
+        Work::Matmul => run(move || ops::matmul(&a, &b)),
+    }
+}
