@@ -1,0 +1,128 @@
+use opsmith::prelude::*;
+
+use crate::support::{address, assert_holds, check, message, values};
+
+#[op(elementwise, dtypes(u8, i64, f16, bf16, f32, f64))]
+fn blend<T: Number>(a: T, b: T, mask: Elem<bool>) -> (T, Elem<bool>) {
+    (if mask { a * b } else { a + b }, a > b)
+}
+
+#[op(elementwise, dtypes(f32))]
+fn swap<T: Float>(a: T, b: T) -> (T, T) {
+    (b, a)
+}
+
+#[test]
+fn any_layouts_broadcast() -> Result<()> {
+    check(400, |random| {
+        let dtype = random.pick(&[DType::U8, DType::I64, DType::F16, DType::BF16, DType::F32, DType::F32, DType::F64]);
+        let shape = random.shape(20_000);
+        let shapes = [random.narrowed(&shape), shape.clone(), random.narrowed(&shape)];
+        let (a, b) = (random.tensor(dtype, &shapes[0])?, random.tensor(dtype, &shapes[1])?);
+        let mask = random.tensor(DType::Bool, &shapes[2])?;
+        let [x, y, m] = [&a, &b, &mask].map(|tensor| values(&tensor.expand(&shape).unwrap()));
+        let (blended, greater) = if random.below(2) == 0 { blend(a, b, mask)? } else { blend(&a, &b, &mask)? };
+        assert_holds(&blended, &shape, (0..x.len()).map(|i| if m[i] == 1.0 { x[i] * y[i] } else { x[i] + y[i] }));
+        assert_holds(&greater, &shape, (0..x.len()).map(|i| f64::from(x[i] > y[i])));
+        Ok(())
+    })
+}
+
+#[test]
+fn large_tensors_are_shared_among_threads() -> Result<()> {
+    check(12, |random| {
+        let shape = random.pick(&[[331, 401], [40_000, 3], [2, 70_001]]);
+        let (a, b) = (random.tensor(DType::F32, &shape)?, random.tensor(DType::F32, &shape)?);
+        assert_holds(&(&a - &b)?, &shape, values(&a).iter().zip(values(&b)).map(|(a, b)| a - b));
+        Ok(())
+    })
+}
+
+#[test]
+fn every_cast_matches_the_scalar_rule() -> Result<()> {
+    check(500, |random| {
+        let (from, to, shape) = (random.pick(&DType::ALL), random.pick(&DType::ALL), random.shape(3000));
+        let x = random.tensor(from, &shape)?;
+        assert_holds(&ops::cast(&x, to)?, &shape, values(&x));
+        Ok(())
+    })
+}
+
+#[test]
+fn casts_saturate_and_round_once() -> Result<()> {
+    let x = Tensor::from_slice(&[f32::NAN, 1e10, -1e10, -1.9, 0.0].repeat(9));
+    assert_eq!(x.cast(DType::I32)?.to_vec::<i32>()?, [0, i32::MAX, i32::MIN, -1, 0].repeat(9));
+    assert_eq!(x.cast(DType::Bool)?.to_vec::<bool>()?, [true, true, true, true, false].repeat(9));
+    // Just above the tie between two f16 values, by less than an f32 can hold.
+    let above_tie = Tensor::scalar(1.0 + 2f64.powi(-11) + 2f64.powi(-40));
+    assert_eq!(above_tie.cast(DType::F16)?.item::<f16>()?.to_f64(), 1.0 + 2f64.powi(-10));
+    Ok(())
+}
+
+#[test]
+fn a_tensor_passed_by_value_becomes_the_output() -> Result<()> {
+    for len in [8, 100_000] {
+        let (a, b) = (Tensor::full(1.0f32, [len])?, Tensor::full(2.0f32, [len])?);
+        let (first, second) = (address(&a), address(&b));
+        let sum = (&a + b)?;
+        assert_eq!(address(&sum), second);
+        let (x, y) = swap(a, sum)?;
+        assert_eq!((address(&x), address(&y)), (first, second));
+        assert_holds(&x, &[len], vec![3.0; len]);
+        assert_holds(&y, &[len], vec![1.0; len]);
+    }
+    Ok(())
+}
+
+#[test]
+fn shared_elements_are_never_overwritten() -> Result<()> {
+    let x = Tensor::full(1.0f32, [4, 4])?;
+    for shared in [x.clone(), x.reshape([16])?, x.index(0, 1)?] {
+        assert!(values(&(shared + 1.0)?).iter().all(|&value| value == 2.0));
+    }
+    let view = x.index(0, 0)?;
+    (x + 5.0)?;
+    assert_holds(&view, &[4], [1.0; 4]);
+    Ok(())
+}
+
+#[test]
+fn a_scalar_takes_the_tensors_dtype() -> Result<()> {
+    let big = Tensor::scalar((1i64 << 53) + 1);
+    assert_eq!((&big + 1)?.item::<i64>()?, (1 << 53) + 2);
+    let halves = Tensor::full(f16::ONE, [600, 3])?;
+    assert_holds(&(2.0 - (&halves * 0.25)?)?, &[600, 3], [1.75; 1800]);
+    assert_holds(&(10 / Tensor::from_slice(&[3u8, 0]))?, &[2], [3.0, 0.0]);
+    assert_eq!(message(&big * 2.5), "mul: `b` is 2.5, which i64 cannot hold; cast the tensor first");
+    assert_eq!(message(Tensor::scalar(1u8) + 256), "add: `b` is 256, which u8 cannot hold; cast the tensor first");
+    assert_eq!(message(&big + f64::NAN), "add: `b` is NaN, which i64 cannot hold; cast the tensor first");
+    Ok(())
+}
+
+#[test]
+fn integers_never_trap() -> Result<()> {
+    let (a, b) = (Tensor::from_slice(&[i32::MIN, 8, -7, 1]), Tensor::from_slice(&[-1, -3, 2, 0]));
+    assert_eq!((&a / &b)?.to_vec::<i32>()?, [i32::MIN, -2, -3, 0]);
+    assert_eq!((&a % &b)?.to_vec::<i32>()?, [0, 2, -1, 0]);
+    assert_eq!((-a)?.to_vec::<i32>()?, [i32::MIN, -8, 7, -1]);
+    Ok(())
+}
+
+#[test]
+fn errors_name_the_op_the_cause_and_the_fix() -> Result<()> {
+    let (x, doubles) = (Tensor::zeros(DType::F32, [2, 3])?, Tensor::zeros(DType::F64, [2, 3])?);
+    assert_eq!(
+        message(&x + x.transpose(0, 1)?),
+        "add: shapes [2, 3] and [3, 2] do not broadcast: counting from the last axis, extents must be equal or 1"
+    );
+    assert_eq!(
+        message(&x + &doubles),
+        "add: `b` is f64, but an earlier input made `T` f32 in `add(a: T, b: T) -> T`; convert one with `cast`"
+    );
+    assert_eq!(message(blend(&x, &x, &x)), "blend: `mask` must be bool, but it is f32; convert it with `cast`");
+    assert_eq!(
+        message(swap(&doubles, &doubles)),
+        "swap: no kernel for f64 (it has: f32); cast the input, or add one with #[kernel]"
+    );
+    Ok(())
+}

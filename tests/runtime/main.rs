@@ -1,0 +1,11 @@
+//! Tensors, and the drivers that run each kind of op on any layout.
+
+mod elementwise;
+#[cfg(feature = "safetensors")]
+mod files;
+mod general;
+mod reduce;
+mod rowwise;
+mod support;
+mod tensors;
+mod threads;

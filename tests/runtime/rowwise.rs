@@ -1,0 +1,104 @@
+use opsmith::prelude::*;
+
+use crate::support::{address, assert_holds, check, message, values};
+
+#[op(rowwise, dtypes(i32, f16, f32, f64))]
+fn statistics<T: Number>(x: Row<T>, weight: Row<T>, offset: T) -> (Row<T>, T) {
+    (x * weight - x.max() + weight.min() + offset, (x + 1).sum())
+}
+
+#[op(rowwise, dtypes(bf16, f32))]
+fn shuffles<T: Float>(x: Row<T>) -> (Row<T>, Row<T>) {
+    let ((first, second), (even, odd)) = (x.halves(), x.pairs());
+    (Row::from_pairs(first, second), Row::from_halves(even, odd))
+}
+
+#[op(rowwise, dtypes(f32))]
+fn centred<T: Float>(x: Row<T>) -> Row<T> {
+    x - x.mean()
+}
+
+#[op(rowwise, dtypes(f32))]
+fn odds<T: Float>(x: Row<T>) -> Row<T> {
+    x.pairs().1
+}
+
+#[test]
+fn any_layouts_broadcast() -> Result<()> {
+    check(300, |random| {
+        let dtype = random.pick(&[DType::I32, DType::F16, DType::F32, DType::F32, DType::F64]);
+        let (leading, len) = (random.shape(150), random.pick(&[0, 1, 2, 7, 16, 31, 32, 33, 100, 257]));
+        let with = |leading: &[usize], len| [leading, &[len]].concat();
+        let (shape, per_row) = (with(&leading, len), with(&leading, 1));
+        let x = random.tensor(dtype, &shape)?;
+        let narrowed = [with(&random.narrowed(&leading), random.pick(&[len, len, 1])), random.narrowed(&per_row)];
+        let (weight, offset) = (random.tensor(dtype, &narrowed[0])?, random.tensor(dtype, &narrowed[1])?);
+        let (scaled, sums) = statistics(&x, &weight, &offset)?;
+
+        let (x, weight, offset) = (values(&x), values(&weight.expand(&shape)?), values(&offset.expand(&per_row)?));
+        let row = |all: &[f64], index: usize| all[index * len..][..len].to_vec();
+        let expected = (0..offset.len()).flat_map(|index| {
+            let (x, weight) = (row(&x, index), row(&weight, index));
+            let shift = weight.iter().copied().fold(9.0, f64::min) - x.iter().copied().fold(0.0, f64::max) + offset[index];
+            x.into_iter().zip(weight).map(move |(x, weight)| x * weight + shift)
+        });
+        assert_holds(&scaled, &shape, expected);
+        assert_holds(&sums, &per_row, (0..offset.len()).map(|index| row(&x, index).iter().map(|x| x + 1.0).sum()));
+        Ok(())
+    })
+}
+
+#[test]
+fn rows_split_and_join() -> Result<()> {
+    check(100, |random| {
+        let (half, dtype) = (random.pick(&[1, 3, 16, 17, 32, 63, 64, 65, 2500]), random.pick(&[DType::BF16, DType::F32]));
+        let shape = [random.pick(&[1, 5, 20]), 2 * half];
+        let x = random.tensor(dtype, &shape)?;
+        let ((zipped, unzipped), x) = (shuffles(&x)?, values(&x));
+        let taken = |source: &dyn Fn(usize) -> usize| -> Vec<f64> {
+            x.chunks(2 * half).flat_map(|row| (0..2 * half).map(|index| row[source(index)])).collect()
+        };
+        assert_holds(&zipped, &shape, taken(&|index| index / 2 + index % 2 * half));
+        assert_holds(&unzipped, &shape, taken(&|index| index % half * 2 + index / half));
+        Ok(())
+    })
+}
+
+#[test]
+fn an_output_has_the_length_of_its_formula() -> Result<()> {
+    assert_holds(&odds(Tensor::from_fn([2, 4], |index| index as f32)?)?, &[2, 2], [1.0, 3.0, 5.0, 7.0]);
+    assert_holds(&centred(Tensor::scalar(3.0f32))?, &[], [0.0]);
+    Ok(())
+}
+
+#[test]
+fn a_tensor_passed_by_value_becomes_the_output() -> Result<()> {
+    let x = Tensor::from_fn([2, 3], |index| index as f32)?;
+    let before = address(&x);
+    let y = centred(x)?;
+    assert_eq!(address(&y), before);
+    assert_holds(&y, &[2, 3], [-1.0, 0.0, 1.0, -1.0, 0.0, 1.0]);
+    Ok(())
+}
+
+#[test]
+fn errors_name_the_rows() -> Result<()> {
+    let zeros = |shape: &[usize]| Tensor::zeros(DType::F32, shape).unwrap();
+    assert_eq!(
+        message(statistics(zeros(&[2, 4]), zeros(&[3]), 0.0)),
+        "statistics: rows of 3 and 4 elements meet in one formula; make the last axes agree"
+    );
+    assert_eq!(
+        message(statistics(zeros(&[2, 4]), zeros(&[3, 4]), 0.0)),
+        "statistics: shapes [2, 4] and [3, 4] and [] do not broadcast: before the last axis, extents must be equal or 1"
+    );
+    assert_eq!(
+        message(statistics(zeros(&[2, 4]), 1.0, zeros(&[2]))),
+        "statistics: `offset` is one value per row, so its last extent must be 1, but its shape is [2]; use `unsqueeze(-1)`"
+    );
+    assert_eq!(
+        message(odds(zeros(&[5]))),
+        "odds: a row of 5 elements cannot be split in two; the last axis must be even"
+    );
+    Ok(())
+}
