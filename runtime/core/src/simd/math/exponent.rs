@@ -39,7 +39,7 @@ impl<I: Target, F: Real> Exponent<I, F> {
         Batch::from_bits((top - self.biased.bits()) << F::FRACTION)
     }
 
-    /// `x * 2^n`, for `x` near 1 and `|n| <= 2 BIAS`. Overflows and underflows as a product does.
+    /// `x * 2^n`, for `|n| <= 2 BIAS`. Overflows and underflows as a product does.
     #[inline(always)]
     pub(super) fn scale(self, x: Batch<I, F>) -> Batch<I, F> {
         #[cfg(target_arch = "x86_64")]

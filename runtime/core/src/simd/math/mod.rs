@@ -1,8 +1,8 @@
 //! Transcendental functions on lanes, within 4 ULP at every level.
 //!
-//! Each formula is written once, for a [`Batch`] of either float type. A lane's result depends
-//! on the level, through FMA, but never on the other lanes: a branch only skips work that would
-//! change nothing.
+//! Each formula is written once, for a [`Batch`] at any level. A lane's result depends on the
+//! level, through FMA, but never on the other lanes: a branch only skips work that would change
+//! nothing.
 //!
 //! Every polynomial is a minimax fit of the relative error, by linear programming on 400 Chebyshev
 //! points in 240-bit arithmetic. The coefficients were rounded to their type from the lowest up,
@@ -57,7 +57,10 @@ macro_rules! inlined {
 macro_rules! outlined {
     ($type:ident: $($name:ident($($other:ident)?) = $formula:path;)*) => {$(
         #[inline(always)]
-        pub(crate) fn $name<D: Lanes>(mut x: Value<D, $type> $(, $other: Value<D, $type>)?) -> Value<D, $type> {
+        pub(crate) fn $name<D: Lanes>(
+            mut x: Value<D, $type>
+            $(, $other: Value<D, $type>)?
+        ) -> Value<D, $type> {
             #[inline(never)]
             fn update<I: Target>(x: &mut [$type] $(, $other: &[$type])?) {
                 I::token().vectorize(

@@ -15,13 +15,20 @@ pub(super) trait Subject {
     fn lanes<D: Lanes, F: Real>(x: Value<D, F>, y: Value<D, F>) -> Value<D, F>;
 }
 
+/// Evaluates on one of the lane groups of an [`Isa`], at a level that this processor has.
+macro_rules! evaluate_as {
+    ($group:ident, $level:expr, $x:expr, $y:expr) => {{
+        assert!($level.is_available());
+        match $level {
+            SimdLevel::Baseline => evaluate_on::<S, F, <Baseline as Isa>::$group>($x, $y),
+            SimdLevel::Avx2 => evaluate_on::<S, F, <Middle as Isa>::$group>($x, $y),
+            SimdLevel::Avx512 => evaluate_on::<S, F, <Best as Isa>::$group>($x, $y),
+        }
+    }};
+}
+
 pub(super) fn evaluate<S: Subject, F: Real>(level: SimdLevel, x: &[F], y: &[F]) -> Vec<F> {
-    assert!(level.is_available());
-    match level {
-        SimdLevel::Baseline => evaluate_on::<S, F, <Baseline as Isa>::X4>(x, y),
-        SimdLevel::Avx2 => evaluate_on::<S, F, <Middle as Isa>::X4>(x, y),
-        SimdLevel::Avx512 => evaluate_on::<S, F, <Best as Isa>::X4>(x, y),
-    }
+    evaluate_as!(X4, level, x, y)
 }
 
 fn evaluate_on<S: Subject, F: Real, D: Lanes>(x: &[F], y: &[F]) -> Vec<F> {
@@ -76,15 +83,19 @@ pub(super) fn check<S: Subject, F: Real>(x: &[F], y: &[F]) -> Vec<f64> {
     SimdLevel::available().map(check_level).collect()
 }
 
-/// Checks that a result has the same bits among these neighbours as among copies of itself.
+/// Checks that a result depends neither on its neighbours nor on the size of the lane group.
 pub(super) fn check_independence<S: Subject, F: Real>(x: &[F], y: &[F]) {
-    let copies = <Best as Isa>::X1::LEN;
-    let repeat = |values: &[F]| values.iter().flat_map(|&value| vec![value; copies]).collect::<Vec<_>>();
     for level in SimdLevel::available() {
-        let alone = evaluate::<S, F>(level, &repeat(x), &repeat(y));
-        for (index, mixed) in evaluate::<S, F>(level, x, y).into_iter().enumerate() {
-            let (mixed, alone) = (format!("{mixed:?}"), format!("{:?}", alone[index * copies]));
-            assert_eq!(mixed, alone, "{}({:?}, {:?}) at {level}", S::NAME, x[index], y[index]);
+        let groups =
+            [evaluate::<S, F>(level, x, y), evaluate_as!(X2, level, x, y), evaluate_as!(X1, level, x, y)];
+        let copies = <Best as Isa>::X1::LEN;
+        for (index, (&x, &y)) in x.iter().zip(y).enumerate() {
+            let alone = evaluate_as!(X1, level, &vec![x; copies], &vec![y; copies])[0];
+            for mixed in &groups {
+                // As text, which tells the zeros apart and equates NaNs.
+                let (mixed, alone) = (format!("{:?}", mixed[index]), format!("{alone:?}"));
+                assert_eq!(mixed, alone, "{}({x:?}, {y:?}) at {level}", S::NAME);
+            }
         }
     }
 }

@@ -1,4 +1,5 @@
-//! Sweeps against `f64` maths. For `f64` itself, that reference has up to 1 ULP of its own.
+//! Sweeps against `f64` maths. For `f64` itself, the reference's own error counts too:
+//! about 1 ULP, and 2 for `tanh`, whose reference is therefore the same on every platform.
 
 mod harness;
 mod inputs;
@@ -61,7 +62,7 @@ unary! {
     exp_m1 ExpM1 f64::exp_m1, (-1.0, f64::INFINITY);
     ln Ln f64::ln, ANY;
     ln_1p Ln1p f64::ln_1p, ANY;
-    tanh Tanh f64::tanh, UNIT;
+    tanh Tanh libm::tanh, UNIT;
     erf Erf libm::erf, UNIT;
     sin Sin f64::sin, UNIT;
     cos Cos f64::cos, UNIT;
