@@ -47,6 +47,9 @@ impl<D: Domain, E: Number> Neg for Value<D, E> {
     }
 }
 
+/// Whether the processor's `max` and `min` give their second operand for a tie or a NaN.
+const SECOND_WINS: bool = cfg!(target_arch = "x86_64");
+
 impl<D: Domain, E: Number> Value<D, E> {
     /// The absolute value. That of an integer's `MIN` is itself.
     #[inline(always)]
@@ -75,7 +78,7 @@ impl<D: Domain, E: Number> Value<D, E> {
             Vector<D, E>,
             [a = self, b = other],
             if a > b || is_nan(a) { a } else { b },
-            a.simd_eq(a).select(a.simd_gt(b).select(a, b), a)
+            a.simd_eq(a).select(if SECOND_WINS { a.max(b) } else { a.simd_gt(b).select(a, b) }, a)
         )
     }
 
@@ -88,7 +91,7 @@ impl<D: Domain, E: Number> Value<D, E> {
             Vector<D, E>,
             [a = self, b = other],
             if a < b || is_nan(a) { a } else { b },
-            a.simd_eq(a).select(a.simd_lt(b).select(a, b), a)
+            a.simd_eq(a).select(if SECOND_WINS { a.min(b) } else { a.simd_lt(b).select(a, b) }, a)
         )
     }
 
