@@ -3,6 +3,7 @@
 // Generated code names the runtime `::opsmith`, here as in any other crate.
 extern crate self as opsmith;
 
+mod kernels;
 pub mod ops;
 
 pub use opsmith_core::*;

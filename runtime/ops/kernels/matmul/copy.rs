@@ -1,0 +1,62 @@
+//! Copies a block into the layout that a tile reads, or out of the one that it writes.
+
+use super::matrix::{Base, Matrix, MatrixMut, runs};
+use crate::prelude::*;
+
+/// The most lanes that a value of [`Isa::X1`] has.
+const MAX_LANES: usize = 16;
+
+/// `output = base + source`.
+pub(super) fn copy<D: Lanes, E: Number>(
+    source: &Matrix<'_, E>,
+    base: Base<'_, E>,
+    output: &mut MatrixMut<'_, E>,
+) {
+    const { assert!(D::LEN <= MAX_LANES) };
+    let [rows, columns] = source.shape();
+    D::vectorize(
+        #[inline(always)]
+        move || {
+            if !source.has_adjacent_rows() && source.transposed().has_adjacent_rows() {
+                return transpose::<D, E>(source.transposed(), base, output);
+            }
+            for row in 0..rows {
+                for run in runs(columns, D::LEN) {
+                    let value = if source.has_adjacent_rows() {
+                        Value::<D, E>::load(&source.row(row)[run.start..])
+                    } else {
+                        let mut lanes = [E::default(); MAX_LANES];
+                        lanes.iter_mut().zip(run.clone()).for_each(|(lane, at)| *lane = source.get(row, at));
+                        Value::load(&lanes)
+                    };
+                    base.store(value, output.row(row), run.start);
+                }
+            }
+        },
+    );
+}
+
+/// `output = base + sourceᵀ`, a square of registers at a time.
+#[inline(always)]
+fn transpose<D: Lanes, E: Number>(source: Matrix<'_, E>, base: Base<'_, E>, output: &mut MatrixMut<'_, E>) {
+    let ([rows, columns], half) = (output.shape(), D::LEN / 2);
+    for down in runs(rows, D::LEN) {
+        for across in runs(columns, D::LEN) {
+            let mut square = [Value::<D, E>::splat(E::default()); MAX_LANES];
+            for (value, column) in square.iter_mut().zip(across.clone()) {
+                *value = Value::load(&source.row(column)[down.start..]);
+            }
+            // Each perfect shuffle moves one bit of the row index into the lane index.
+            for _ in 0..D::LEN.ilog2() {
+                let before = square;
+                for index in 0..half {
+                    (square[2 * index], square[2 * index + 1]) =
+                        before[index].interleave(before[half + index]);
+                }
+            }
+            for (&value, row) in square.iter().zip(down.clone()) {
+                base.store(value, output.row(row), across.start);
+            }
+        }
+    }
+}

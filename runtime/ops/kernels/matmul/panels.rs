@@ -1,0 +1,67 @@
+//! Products with a short side, such as attention heads: the columns of `b` lie across the lanes.
+//!
+//! `a` is never copied. `b` is read in place where its rows are slices, and otherwise one panel of
+//! it at a time is packed.
+
+use super::matrix::{Base, Matrix, MatrixMut, runs};
+use super::product::{DEPTH_BLOCK, Product};
+use super::routines::Term;
+use super::tile::Ahead;
+use crate::prelude::*;
+
+/// How many rows pass over each panel. Their part of `a` stays in the second-level cache.
+const ROWS: usize = 144;
+
+/// A `b` of more bytes than this may not be in a cache, and is then best read nearly in order.
+const CACHED_BYTES: usize = 256 << 10;
+/// How many rows of such a `b` are read side by side.
+const STREAMS: usize = 32;
+
+pub(super) fn run<E: Term>(product: Product<'_, E>, cpu: &Cpu, output: MatrixMut<'_, E>) -> Result<()> {
+    let ([rows, depth], columns, routines) = (product.a.shape(), product.b.shape()[1], product.routines);
+    let cost = routines.cost(depth);
+    if rows >= columns {
+        output.split(cpu, 0, 24, cost, |rows, output| serial(product.rows(rows), cpu, output))
+    } else {
+        // One share for each thread, since narrower ones would break up the rows of `b`.
+        let step = columns.div_ceil(cpu.threads()).next_multiple_of(routines.flat.width);
+        output.split(cpu, 1, step, cost, |columns, output| serial(product.columns(columns), cpu, output))
+    }
+}
+
+fn serial<E: Term>(product: Product<'_, E>, cpu: &Cpu, mut output: MatrixMut<'_, E>) -> Result<()> {
+    let Product { routines, a, b, base } = product;
+    let ([rows, depth], columns) = (a.shape(), b.shape()[1]);
+    let row_bytes = b.strides()[0].wrapping_mul(size_of::<E>() as isize);
+    let is_streamed = b.has_adjacent_rows() && depth.saturating_mul(row_bytes.unsigned_abs()) > CACHED_BYTES;
+    let depth_block = if is_streamed { STREAMS } else { DEPTH_BLOCK };
+    let mut packed = cpu.scratch::<E>(0)?;
+    for block in runs(rows, ROWS) {
+        let (a, mut output) = (a.rows(block.clone()), output.rows(block));
+        for span in runs(depth, depth_block) {
+            let (a, b) = (a.columns(span.clone()), b.rows(span.clone()));
+            let base = if span.start == 0 { base } else { Base::Output };
+            let mut first = 0;
+            while first < columns {
+                let is_flat = rows <= 2 && b.has_adjacent_rows() && columns - first >= routines.flat.width;
+                let tile = if is_flat { routines.flat } else { routines.tile_for(columns - first) };
+                let lanes = first..columns.min(first + tile.width);
+                let mut panel = b.columns(lanes.clone());
+                if !panel.has_adjacent_rows() || lanes.len() < tile.width {
+                    if packed.is_empty() {
+                        packed = cpu.scratch(depth.min(depth_block) * routines.wide.width)?;
+                    }
+                    routines.pack(panel, &mut packed, tile.width);
+                    panel = Matrix::new(&packed, 0, [span.len(), tile.width], [tile.width as isize, 1]);
+                }
+                let ahead = match is_streamed {
+                    true => Ahead::new(b.address(span.len(), first), row_bytes),
+                    false => Ahead::new(panel.address(0, 0), 0),
+                };
+                first = lanes.end;
+                (tile.run)(&a, &panel, base.columns(lanes.clone()), &mut output.columns(lanes), ahead);
+            }
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,101 @@
+//! Chooses how to multiply two matrices.
+//!
+//! The choice depends on the shapes, the strides and the SIMD level, but never on the threads, so
+//! their number does not change a result.
+
+use std::ops::Range;
+
+use super::matrix::{Base, Matrix, MatrixMut};
+use super::routines::{Routines, Term};
+use super::{dot, panels, streamed};
+use crate::prelude::*;
+
+/// How many products a tile sums before it adds them to the output.
+pub(super) const DEPTH_BLOCK: usize = 512;
+
+/// A deeper product is the sum of its halves, so that the rounding error grows only slowly.
+const MAX_DEPTH: usize = 1 << 14;
+
+/// Up to this many rows, packing `b` costs the library more than it gains.
+const FEW_ROWS: usize = 256;
+
+/// The same holds for packing `a` up to this many columns, and for both up to this depth.
+const SHORT_SIDE: usize = 128;
+
+/// `base + a b`. No matrix is empty.
+#[derive(Clone, Copy)]
+pub(super) struct Product<'a, E> {
+    pub routines: &'a Routines<E>,
+    pub a: Matrix<'a, E>,
+    pub b: Matrix<'a, E>,
+    pub base: Base<'a, E>,
+}
+
+impl<E: Term> Product<'_, E> {
+    pub fn run(self, cpu: &Cpu, mut output: MatrixMut<'_, E>) -> Result<()> {
+        let ([rows, depth], columns) = (self.a.shape(), self.b.shape()[1]);
+        if rows > 1
+            && let Some(row) = output.as_row()
+        {
+            return self.run_transposed(cpu, row);
+        }
+        if depth > MAX_DEPTH {
+            return self.run_halves(cpu, output);
+        }
+        let has_adjacent_columns = self.b.transposed().has_adjacent_rows() && depth > 1;
+        // Transposing `a` and the output must be less work than transposing `b`.
+        let is_mostly_b =
+            rows <= FEW_ROWS && rows.saturating_mul(depth + columns) < depth.saturating_mul(columns);
+        if has_adjacent_columns && rows <= self.routines.narrow.width / 2 {
+            dot::run(self, cpu, output)
+        } else if has_adjacent_columns && is_mostly_b {
+            streamed::run(self, cpu, output)
+        } else if let Some(gemm) = E::GEMM
+            && rows > FEW_ROWS
+            && depth.min(columns) > SHORT_SIDE
+        {
+            gemm.run(self, cpu, output)
+        } else {
+            panels::run(self, cpu, output)
+        }
+    }
+
+    /// Computes one column as one row, which fills the lanes.
+    fn run_transposed(self, cpu: &Cpu, output: &mut [E]) -> Result<()> {
+        let mut base = self.base;
+        if let Base::Bias(bias) = base {
+            output.fill(bias[0]);
+            base = Base::Output;
+        }
+        let (a, b, len) = (self.b.transposed(), self.a.transposed(), output.len());
+        Self { a, b, base, ..self }.run(cpu, MatrixMut::new(output, [1, len]))
+    }
+
+    fn run_halves(self, cpu: &Cpu, mut output: MatrixMut<'_, E>) -> Result<()> {
+        let ([rows, columns], depth) = (output.shape(), self.a.shape()[1]);
+        let half = |span: Range<usize>, base| Self {
+            a: self.a.columns(span.clone()),
+            b: self.b.rows(span),
+            base,
+            ..self
+        };
+        half(0..depth / 2, self.base).run(cpu, output.rows(0..rows))?;
+        let mut scratch = cpu.scratch::<E>(rows * columns)?;
+        let mut rest = MatrixMut::new(&mut scratch, [rows, columns]);
+        half(depth / 2..depth, Base::Zero).run(cpu, rest.rows(0..rows))?;
+        (self.routines.copy)(&rest.as_matrix(), Base::Output, &mut output);
+        Ok(())
+    }
+
+    /// The part that gives these rows of the output.
+    #[inline]
+    pub fn rows(self, range: Range<usize>) -> Self {
+        Self { a: self.a.rows(range), ..self }
+    }
+
+    /// The part that gives these columns of the output.
+    #[inline]
+    pub fn columns(self, range: Range<usize>) -> Self {
+        Self { b: self.b.columns(range.clone()), base: self.base.columns(range), ..self }
+    }
+}
