@@ -1,0 +1,85 @@
+//! A warm call makes no heap allocation, and the pool stays within its limit.
+#![expect(unsafe_code, reason = "counting needs an allocator")]
+
+use std::alloc::{GlobalAlloc, Layout, System};
+use std::cell::Cell;
+
+use opsmith::memory;
+use opsmith::prelude::*;
+
+struct Counting;
+
+thread_local! {
+    static ALLOCATIONS: Cell<usize> = const { Cell::new(0) };
+}
+
+// SAFETY: every request goes to the system's allocator unchanged.
+unsafe impl GlobalAlloc for Counting {
+    unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
+        ALLOCATIONS.set(ALLOCATIONS.get() + 1);
+        // SAFETY: the caller's promise.
+        unsafe { System.alloc(layout) }
+    }
+
+    unsafe fn dealloc(&self, block: *mut u8, layout: Layout) {
+        // SAFETY: the caller's promise.
+        unsafe { System.dealloc(block, layout) }
+    }
+}
+
+#[global_allocator]
+static ALLOCATOR: Counting = Counting;
+
+#[op(elementwise, dtypes(f16, f32))]
+fn scaled_sum<T: Float>(a: T, b: T, scale: f32) -> T {
+    (a + b) * scale
+}
+
+#[op(rowwise, dtypes(f16, f32))]
+fn shares<T: Float>(x: Row<T>) -> Row<T> {
+    let weights = x.exp();
+    weights / weights.sum()
+}
+
+#[op(reduce, dtypes(f16, f32))]
+fn total<T: Float>(x: T) -> T {
+    Reduce { start: 0.0, combine: |a, b| a + b }
+}
+
+fn allocations(call: &dyn Fn() -> Result<Tensor>) -> usize {
+    let before = ALLOCATIONS.get();
+    call().unwrap();
+    ALLOCATIONS.get() - before
+}
+
+// One test, since the pool belongs to the process.
+#[test]
+fn warm_calls_allocate_nothing_and_the_pool_is_bounded() -> Result<()> {
+    for (dtype, shape) in [(DType::F32, [2, 2]), (DType::F32, [300, 300]), (DType::F16, [40, 40])] {
+        let (x, row) = (Tensor::ones(dtype, shape)?, Tensor::ones(dtype, [shape[1]])?);
+        let calls: [(&str, &dyn Fn() -> Result<Tensor>); 8] = [
+            ("add", &|| &x + &x),
+            ("scalar", &|| &x * 2.0),
+            ("broadcast", &|| scaled_sum(&x, &row, 0.5)),
+            ("transposed", &|| &x + x.transpose(0, 1)?),
+            ("rowwise", &|| shares(&x)),
+            ("sum", &|| total(&x, ..)),
+            ("column sums", &|| total(&x, 0)),
+            ("general", &|| x.cast(DType::F64)),
+        ];
+        for (name, call) in calls {
+            memory::trim();
+            assert!(allocations(call) > 0, "a cold {name} allocates its output");
+            let warm = (0..20).map(|_| allocations(call)).min();
+            assert_eq!(warm, Some(0), "{name} of {dtype}{shape:?}");
+        }
+    }
+
+    let limit = 1 << 20;
+    memory::set_pool_limit(limit);
+    drop((0..10).map(|_| Tensor::zeros(DType::U8, [300_000])).collect::<Result<Vec<_>>>()?);
+    assert!((limit / 2..=limit).contains(&memory::pooled_bytes()));
+    memory::trim();
+    assert_eq!(memory::pooled_bytes(), 0);
+    Ok(())
+}

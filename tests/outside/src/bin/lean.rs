@@ -1,0 +1,3 @@
+//! The counted calls, with few ops linked.
+
+use calls::main;
