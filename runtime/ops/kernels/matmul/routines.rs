@@ -34,12 +34,15 @@ terms! {
     i64: None, |a, b, sum| a * b + sum;
 }
 
+type TileFunction<E> = fn(&Matrix<'_, E>, &Matrix<'_, E>, Base<'_, E>, &mut MatrixMut<'_, E>, Ahead);
+type DotFunction<E> = fn(&Matrix<'_, E>, &Matrix<'_, E>, Base<'_, E>, &mut MatrixMut<'_, E>);
+
 /// A [`tile`] of one size.
 #[derive(Clone, Copy)]
 pub(super) struct Tile<E> {
     pub height: usize,
     pub width: usize,
-    pub run: fn(&Matrix<'_, E>, &Matrix<'_, E>, Base<'_, E>, &mut MatrixMut<'_, E>, Ahead),
+    pub run: TileFunction<E>,
 }
 
 impl<E: Term> Tile<E> {
@@ -60,7 +63,7 @@ pub(super) struct Routines<E> {
     pub narrow: Tile<E>,
     /// For a single row.
     pub flat: Tile<E>,
-    pub dot: fn(&Matrix<'_, E>, &Matrix<'_, E>, Base<'_, E>, &mut MatrixMut<'_, E>),
+    pub dot: DotFunction<E>,
     pub copy: fn(&Matrix<'_, E>, Base<'_, E>, &mut MatrixMut<'_, E>),
 }
 

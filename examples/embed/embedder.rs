@@ -1,0 +1,49 @@
+//! From a sentence to its embedding: the tokenizer in front of the model.
+
+use std::path::Path;
+
+use opsmith::Tensor;
+use serde::Deserialize;
+use tokenizers::{EncodeOptions, Override, Tokenizer, TruncationParams};
+
+use crate::model::{Loaded, Model, read_json};
+
+/// The part of `sentence_bert_config.json` that matters here.
+#[derive(Deserialize)]
+struct Limits {
+    max_seq_length: usize,
+}
+
+pub struct Embedder {
+    tokenizer: Tokenizer,
+    options: EncodeOptions,
+    model: Model,
+}
+
+impl Embedder {
+    pub fn load(folder: &Path) -> Loaded<Self> {
+        let model = Model::load(folder)?;
+        let path = folder.join("tokenizer.json");
+        let tokenizer =
+            tokenizers::from_file(&path).map_err(|cause| format!("cannot use {path:?}: {cause}"))?;
+        // sentence-transformers cuts a sentence at this length, and ignores the tokenizer's own.
+        let path = folder.join("sentence_bert_config.json");
+        let limit = if path.exists() { read_json::<Limits>(&path)?.max_seq_length } else { usize::MAX };
+        let truncation = TruncationParams { max_length: limit.min(model.max_tokens()), ..Default::default() };
+        let options =
+            EncodeOptions { padding: Override::Off, truncation: truncation.into(), ..Default::default() };
+        Ok(Self { tokenizer, options, model })
+    }
+
+    pub fn tokens(&self, sentence: &str) -> Loaded<Vec<u32>> {
+        let encodings = self.tokenizer.encode(sentence, &self.options).wait()?;
+        Ok(encodings.iter().flat_map(|encoding| encoding.ids()).map(|&id| id.into()).collect())
+    }
+
+    /// One row for each sentence.
+    pub fn embed(&self, sentences: &[impl AsRef<str>]) -> Loaded<Tensor> {
+        let row = |sentence: &str| Ok(self.model.embed(&self.tokens(sentence)?)?.unsqueeze(0)?);
+        let rows = sentences.iter().map(|sentence| row(sentence.as_ref())).collect::<Loaded<Vec<_>>>()?;
+        Ok(opsmith::ops::concat(&rows, 0)?)
+    }
+}
