@@ -42,7 +42,7 @@ fn repeated_dtype<T: Float>(x: T) -> T { x }
 fn outside_bound<T: Float>(x: T) -> T { x }
 
 #[op(general, dtypes(f32), shape = shape)]
-fn general_with_body<T: Float>(x: T) -> T { x }
+fn general_with_body<T: Float>(x: Tensor<T>) -> Tensor<T> { x }
 
 #[helper(dtypes(f32))]
 fn helper_with_arguments<T: Float>(x: T) -> T { x }

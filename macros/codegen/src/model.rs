@@ -90,6 +90,14 @@ impl Signature {
         self.attributes().position(|(other, _)| other.unraw() == name.unraw())
     }
 
+    /// The dtype that a body holds an attribute in. In a body of floats, a float is a `T`.
+    pub fn held_as(&self, attribute: &Attribute) -> TypeSpec {
+        match attribute.ty.held_as().unwrap_or(DType::Bool) {
+            dtype if dtype.is_float() && self.is_float() => TypeSpec::Generic,
+            dtype => TypeSpec::Fixed(dtype),
+        }
+    }
+
     /// Whether the type parameter is bound by `Float`.
     pub fn is_float(&self) -> bool {
         self.generic.as_ref().is_some_and(|generic| generic.bound == Bound::Float)

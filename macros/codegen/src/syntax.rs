@@ -1,6 +1,7 @@
 //! Pieces of Rust syntax that both front ends and the bodies read the same way.
 
 use opsmith_types::DType;
+use syn::ext::IdentExt;
 use syn::{Expr, GenericArgument, Ident, PathArguments, Type};
 
 use crate::model::{AttributeType, Bound, TypeSpec};
@@ -109,6 +110,12 @@ pub(crate) fn attribute_type(ty: &Type) -> Option<AttributeType> {
         "DType" => Some(AttributeType::DType),
         name => DType::from_name(name).filter(|dtype| dtype.compute() == *dtype).map(AttributeType::Scalar),
     }
+}
+
+/// Whether `name` is a dtype or the type of an attribute.
+pub(crate) fn is_primitive(name: &Ident) -> bool {
+    let name = name.unraw().to_string();
+    DType::from_name(&name).is_some() || ["usize", "isize", "str"].contains(&name.as_str())
 }
 
 /// Whether the integer dtype can hold `value`. Any other dtype can.

@@ -66,8 +66,8 @@ pub(crate) fn describe(
     Ok(())
 }
 
-pub(crate) fn steps_shape(count: usize) -> Result<[usize; 1]> {
-    Ok([count])
+pub(crate) fn steps_shape(count: usize) -> [usize; 1] {
+    [count]
 }
 
 pub(crate) fn steps(_: &Cpu, _: usize, mut output: Output<'_, i64>) -> Result<()> {

@@ -1,17 +1,20 @@
 //! The function under `#[op]` or `#[helper]`.
 
+use quote::format_ident;
 use syn::parse::{Parse, ParseStream};
 use syn::spanned::Spanned;
 use syn::{Block, FnArg, GenericParam, Ident, Meta, Pat, ReturnType, Token, Type, TypeParamBound};
 
-use crate::model::{Attribute, Form, Generic, Kind, Origin, Parameter, Port, Role, Signature, TypeSpec};
+use crate::model::{
+    Attribute, Bound, Form, Generic, Kind, Origin, Parameter, Port, Role, Signature, TypeSpec,
+};
 use crate::report::Report;
 use crate::syntax::{self, ATTRIBUTE_TYPES, bare_type, element_type, named, simple_name, wrapped};
 
 /// A function that may lack a body.
 pub(super) struct Function {
     attributes: Vec<syn::Attribute>,
-    pub visibility: syn::Visibility,
+    visibility: syn::Visibility,
     pub sig: syn::Signature,
     pub body: Option<Block>,
 }
@@ -39,7 +42,7 @@ impl Function {
         self.body
     }
 
-    pub fn outputs(&self) -> Vec<&Type> {
+    fn outputs(&self) -> Vec<&Type> {
         match &self.sig.output {
             ReturnType::Default => Vec::new(),
             ReturnType::Type(_, ty) => match bare_type(ty) {
@@ -58,7 +61,46 @@ impl Function {
             self.sig.inputs.iter().filter_map(|input| report.ok(types.parameter(input))).collect();
         types.names = parameters.iter().map(|parameter| parameter.name.clone()).collect();
         let outputs = self.outputs().into_iter().filter_map(|ty| report.ok(types.output(ty))).collect();
+        (report.count() == before).then(|| self.with(kind, generic, parameters, outputs))
+    }
 
+    /// A signature for a stub, whatever is wrong with this one. What cannot be read becomes a `T`.
+    pub fn guess(&self, kind: Kind) -> Signature {
+        let first = self.sig.generics.type_params().next().map(|ty| ty.ident.clone());
+        let name = first.unwrap_or_else(|| format_ident!("T"));
+        let types = Types { kind, generic: Some(&name), names: vec![] };
+        let unknown = || Port { dtype: TypeSpec::Generic, form: Form::One, span: name.span() };
+        let mut parameters: Vec<Parameter> = Vec::new();
+        for (index, input) in self.sig.inputs.iter().enumerate() {
+            let is_free = |read: &Parameter| {
+                read.name != "axes" && parameters.iter().all(|other| other.name != read.name)
+            };
+            let read = types.parameter(input).ok().filter(is_free);
+            parameters.push(read.unwrap_or_else(|| Parameter {
+                name: format_ident!("input_{index}"),
+                role: Role::Input(unknown()),
+            }));
+        }
+        let outputs =
+            self.outputs().into_iter().map(|ty| types.output(ty).unwrap_or_else(|_| unknown())).collect();
+        let mut signature = self.with(kind, None, parameters, outputs);
+        let is_used = signature
+            .inputs()
+            .map(|(_, port)| port)
+            .chain(&signature.outputs)
+            .any(|port| !matches!(port.dtype, TypeSpec::Fixed(_)));
+        let declared = generic(&self.sig.generics).ok().flatten();
+        signature.generic = declared.or_else(|| is_used.then_some(Generic { name, bound: Bound::Element }));
+        signature
+    }
+
+    fn with(
+        &self,
+        kind: Kind,
+        generic: Option<Generic>,
+        parameters: Vec<Parameter>,
+        outputs: Vec<Port>,
+    ) -> Signature {
         let (mut docs, mut forwarded) = (Vec::new(), Vec::new());
         for attribute in &self.attributes {
             match &attribute.meta {
@@ -68,7 +110,7 @@ impl Function {
                 _ => forwarded.push(attribute.clone()),
             }
         }
-        (report.count() == before).then(|| Signature {
+        Signature {
             name: self.sig.ident.clone(),
             kind,
             origin: Origin::Attribute,
@@ -79,7 +121,7 @@ impl Function {
             generic,
             parameters,
             outputs,
-        })
+        }
     }
 }
 

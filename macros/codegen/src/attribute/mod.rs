@@ -9,10 +9,9 @@ use syn::{FnArg, GenericParam, Ident, ItemFn, TypeParamBound, WherePredicate};
 
 use self::arguments::Arguments;
 use self::function::Function;
-use crate::emit::{self, Stub};
 use crate::model::{Declaration, Definition, General, Kernel, Kind};
-use crate::report::{Report, list};
-use crate::{nesting, validate};
+use crate::report::{Report, closest, list};
+use crate::{emit, nesting, validate};
 
 /// Expands `#[op(arguments)] item`.
 pub fn op(arguments: TokenStream, item: TokenStream) -> TokenStream {
@@ -75,20 +74,23 @@ fn expand(
         }
         return beside_errors(item, report);
     };
-    let stub = Stub {
-        name: function.sig.ident.clone(),
-        visibility: function.visibility.clone(),
-        parameters: function.sig.inputs.len(),
-        is_reduce: arguments.clone().into_iter().any(|token| token.to_string() == Kind::Reduce.name()),
-        outputs: function.outputs().len(),
-        is_helper,
-    };
+    let stub = function.guess(if is_helper { Kind::Helper } else { likely_kind(&arguments) });
     let declaration = if is_shallow { declare(arguments, function, &mut report) } else { None };
     let op = declaration.and_then(|declaration| validate::op(declaration, &mut report));
     match op {
         Some(op) if report.count() == 0 => emit::op(&op),
-        _ => stub.emit(&report.into_errors()),
+        _ => beside_errors(emit::stub(&stub), report),
     }
+}
+
+/// The kind that arguments with mistakes in them most likely mean.
+fn likely_kind(arguments: &TokenStream) -> Kind {
+    let names = Kind::OPS.map(Kind::name);
+    let name = arguments.clone().into_iter().find_map(|token| match token {
+        TokenTree::Ident(word) => closest(&word.to_string(), &names),
+        _ => None,
+    });
+    Kind::OPS.into_iter().find(|kind| Some(kind.name()) == name).unwrap_or(Kind::Elementwise)
 }
 
 fn without_body(item: TokenStream) -> TokenStream {

@@ -251,7 +251,7 @@ impl Body<'_> {
         let condition = self.condition(&branch.cond);
         if matches!(bare(&branch.cond), Expr::Let(_)) {
             // Its variables are not bound, so the branches would only give more errors.
-            return Value::One(condition);
+            return Value::One(self.invalid());
         }
         let yes = self.block(&branch.then_branch);
         match &branch.else_branch {

@@ -116,12 +116,11 @@ impl Body<'_> {
         for parameter in &self.signature.parameters {
             let (ty, is_row, adapts) = match &parameter.role {
                 Role::Input(port) => (self.spec_type(&port.dtype), port.form == Form::Row, false),
-                Role::Attribute(attribute) => match attribute.ty.held_as().unwrap_or(DType::Bool) {
-                    dtype if dtype.is_float() && self.signature.is_float() => {
-                        (self.types.known(Ty::Generic), false, false)
-                    }
-                    dtype => (self.types.fixed(dtype), false, dtype != DType::Bool),
-                },
+                Role::Attribute(attribute) => {
+                    let dtype = self.signature.held_as(attribute);
+                    let adapts = !matches!(dtype, TypeSpec::Generic | TypeSpec::Fixed(DType::Bool));
+                    (self.spec_type(&dtype), false, adapts)
+                }
             };
             let id = self.push(Operation::Parameter, &[], ty, parameter.name.span());
             self.nodes[id].is_row = is_row;

@@ -3,9 +3,9 @@
 use proc_macro2::TokenStream;
 use quote::quote;
 
-use super::Parts;
 use super::code::Code;
 use super::types::{self, index, tuple};
+use super::{Function, Parts};
 use crate::body::Graph;
 use crate::model::{AttributeType, Kind, Role, Signature};
 
@@ -42,7 +42,7 @@ fn body_path(signature: &Signature, domain: &TokenStream) -> TokenStream {
     quote!(Self::body::<#domain #(, #generic)*>)
 }
 
-fn eval(signature: &Signature) -> TokenStream {
+pub(super) fn eval(signature: &Signature) -> Function {
     let header = super::function::on_numbers(signature);
     let arguments = signature.parameters.iter().map(|parameter| {
         let name = &parameter.name;
@@ -58,17 +58,20 @@ fn eval(signature: &Signature) -> TokenStream {
     });
     let (body, names) = (body_path(signature, &quote!(__rt::Plain)), signature.output_names());
     let (pattern, results) = (tuple(&names), tuple(names.iter().map(|name| quote!(#name.get()))));
-    quote! {
-        /// Runs the formula on plain numbers.
-        pub fn eval #header {
-            let #pattern = #body(#(#arguments),*);
-            #results
-        }
+    Function {
+        header: quote! {
+            /// Runs the formula on plain numbers.
+            pub fn eval #header
+        },
+        block: quote! {
+                let #pattern = #body(#(#arguments),*);
+                #results
+        },
     }
 }
 
 fn run(signature: &Signature, graph: &Graph) -> TokenStream {
-    let (name, generics, key) = (&signature.name, signature.generics(), signature.key_type());
+    let (owner, generics, key) = (signature.owner(), signature.generics(), signature.key_type());
     let context = signature.type_parameter("C");
     let domain = quote!(#context::Domain);
     let code = Code::new(signature, graph, domain.clone());
@@ -81,7 +84,7 @@ fn run(signature: &Signature, graph: &Graph) -> TokenStream {
     let names = signature.output_names();
     let (pattern, positions) = (tuple(&names), (0..names.len()).map(index));
     quote! {
-        impl #generics __rt::Elementwise<#key> for #name {
+        impl #generics __rt::Elementwise<#key> for #owner {
             #[inline(always)]
             fn run<#context: __rt::ElementwiseContext>(cx: #context) {
                 #attributes

@@ -3,11 +3,12 @@
 use proc_macro2::TokenStream;
 use quote::quote;
 
+use super::Function;
 use super::types::{self, tuple};
 use crate::model::{Form, Kind, Origin, Signature};
 
-pub(super) fn typed(signature: &Signature) -> TokenStream {
-    let Signature { name, kind, .. } = signature;
+pub(super) fn typed(signature: &Signature) -> Function {
+    let (owner, kind) = (signature.owner(), &signature.kind);
     let (mut parameters, arguments): (Vec<_>, Vec<_>) = signature
         .inputs()
         .map(|(name, port)| match port.form {
@@ -33,30 +34,28 @@ pub(super) fn typed(signature: &Signature) -> TokenStream {
 
     let (attributes, names) = (signature.attribute_values(), signature.output_names());
     let call = if *kind == Kind::Reduce {
-        quote!(__rt::reduce(#name::def(), #(#arguments,)* __rt::Axes::into_axes(axes), #attributes))
+        quote!(__rt::reduce(#owner::def(), #(#arguments,)* __rt::Axes::into_axes(axes), #attributes))
     } else {
         let (entry, result) = (quote::format_ident!("{}", kind.name()), tuple(&names));
         quote! {
-            let [#(#names),*] = __rt::#entry(#name::def(), [#(#arguments),*], #attributes)?;
+            let [#(#names),*] = __rt::#entry(#owner::def(), [#(#arguments),*], #attributes)?;
             ::core::result::Result::Ok(#result)
         }
     };
     let outputs = tuple(names.iter().map(|_| quote!(::opsmith::Tensor)));
     let header = header(signature, &reference(signature));
-    quote! {
-        #header(#(#parameters),*) -> ::opsmith::Result<#outputs> {
-            use ::opsmith::__private as __rt;
-            #call
-        }
+    Function {
+        header: quote!(#header(#(#parameters),*) -> ::opsmith::Result<#outputs>),
+        block: quote!(use ::opsmith::__private as __rt; #call),
     }
 }
 
 /// Outside a body, a helper is a function of plain numbers.
-pub(super) fn helper(signature: &Signature) -> TokenStream {
-    let (name, header, rest) = (&signature.name, header(signature, &[]), on_numbers(signature));
+pub(super) fn helper(signature: &Signature) -> Function {
+    let (owner, header, rest) = (signature.owner(), header(signature, &[]), on_numbers(signature));
     let generic = signature.generic.iter().map(|generic| &generic.name);
     let arguments = signature.parameters.iter().map(|parameter| &parameter.name);
-    quote!(#header #rest { #name::eval #(::<#generic>)* (#(#arguments),*) })
+    Function { header: quote!(#header #rest), block: quote!(#owner::eval #(::<#generic>)* (#(#arguments),*)) }
 }
 
 /// `<T: Float>(x: T, slope: f32) -> T`.
@@ -104,14 +103,7 @@ fn reference(signature: &Signature) -> Vec<String> {
     if let Some(feature) = &signature.feature {
         lines.push(format!(" It needs the `{feature}` feature."));
     }
-    lines.extend(
-        [
-            "",
-            " # Errors",
-            "",
-            " If the shapes or dtypes do not fit the op, or an output cannot be allocated.",
-        ]
-        .map(str::to_owned),
-    );
+    let errors = " If the shapes or dtypes do not fit the op, or an output cannot be allocated.";
+    lines.extend(["", " # Errors", "", errors].map(str::to_owned));
     lines
 }

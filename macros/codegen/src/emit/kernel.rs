@@ -102,6 +102,8 @@ pub(super) fn matcher(signature: &Signature) -> Parts {
     let (key, expected) = (signature.key(), expected(signature));
     let [isa, function, first] = ["L", "F", "C"].map(|name| signature.type_parameter(name));
     let shown: String = expected.iter().map(|parameter| format!(", {}", parameter.shown)).collect();
+    // Were all of one name, rustc would suggest another op's.
+    let matches = format_ident!("Matches_{}", signature.name, span = Span::call_site());
     let message = format!("this kernel does not match the op `{}`", signature.name);
     let note = format!("write it as `fn(cpu: &Cpu{shown}) -> Result<()>`");
     let dtype_note = signature.generic.as_ref().map(|_| {
@@ -115,7 +117,7 @@ pub(super) fn matcher(signature: &Signature) -> Parts {
             let (types, values) = (expected.iter().map(|e| &e.ty), expected.iter().map(|e| &e.value));
             quote! {
                 #[diagnostic::do_not_recommend]
-                impl<#key: __rt::Element, #isa: __rt::Isa, #function> Matches<#key, #isa, #ty> for #function
+                impl<#key: __rt::Element, #isa: __rt::Isa, #function> #matches<#key, #isa, #ty> for #function
                 where
                     #function: for<'a> ::core::ops::FnOnce(&'a #ty, #(#types),*) -> __rt::Result<()>,
                 {
@@ -129,7 +131,7 @@ pub(super) fn matcher(signature: &Signature) -> Parts {
     let methods = quote! {
         /// Calls a hand-written kernel with the operands of `call`.
         #[inline(always)]
-        pub fn run_kernel<#key: __rt::Element, #isa: __rt::Isa, #first, #function: Matches<#key, #isa, #first>>(
+        pub fn run_kernel<#key: __rt::Element, #isa: __rt::Isa, #first, #function: #matches<#key, #isa, #first>>(
             kernel: #function,
             cpu: &__rt::Simd<#isa>,
             call: &mut __rt::Call<'_>,
@@ -140,7 +142,7 @@ pub(super) fn matcher(signature: &Signature) -> Parts {
     let items = quote! {
         /// A function that can be this op's kernel.
         #[diagnostic::on_unimplemented(message = #message, label = "its signature differs", note = #note, #dtype_note)]
-        pub trait Matches<#key, #isa: __rt::Isa, #first> {
+        pub trait #matches<#key, #isa: __rt::Isa, #first> {
             /// Calls it.
             fn run(self, cpu: &__rt::Simd<#isa>, call: &mut __rt::Call<'_>) -> __rt::Result<()>;
         }
@@ -192,12 +194,7 @@ pub(super) fn unshadowed(path: &syn::Path) -> TokenStream {
 pub(super) fn own(op: &Op, general: &General) -> Option<TokenStream> {
     let (signature, path) = (&op.signature, general.cpu.as_ref()?);
     let (isa, key) = (signature.type_parameter("L"), signature.key());
-    let shim = Shim {
-        op: signature.name.to_token_stream(),
-        function: unshadowed(path),
-        isa: &isa,
-        span: path.span(),
-    };
+    let shim = Shim { op: signature.owner(), function: unshadowed(path), isa: &isa, span: path.span() };
     let implementation = match (&op.dtypes[..], signature.generics()) {
         (&[dtype], _) => shim.concrete(dtype),
         (_, Some(generics)) => shim.implement(generics, &key, quote!()),

@@ -15,11 +15,11 @@ mod table;
 mod types;
 
 use proc_macro2::TokenStream;
-use quote::quote;
+use quote::{ToTokens, quote};
 
 pub(crate) use self::kernel::registration as kernel;
-pub(crate) use self::stub::Stub;
-use crate::model::{Definition, Kind, Op, Signature};
+pub(crate) use self::stub::stub;
+use crate::model::{Definition, Kind, Op, Origin, Signature};
 
 /// What one kind of op adds to the common items.
 #[derive(Default)]
@@ -29,9 +29,21 @@ struct Parts {
     items: TokenStream,
 }
 
+/// A function in two parts, since a stub needs only the first.
+struct Function {
+    header: TokenStream,
+    block: TokenStream,
+}
+
+impl ToTokens for Function {
+    fn to_tokens(&self, tokens: &mut TokenStream) {
+        let Self { header, block } = self;
+        tokens.extend(quote!(#header { #block }));
+    }
+}
+
 pub(crate) fn op(op: &Op) -> TokenStream {
     let signature = &op.signature;
-    let Signature { name, visibility, feature, .. } = signature;
     let mut parts = vec![match (&op.definition, signature.kind) {
         (Definition::General(general), _) => {
             let (shape, cpu) = (shape::shim(signature, &general.shape), kernel::own(op, general));
@@ -48,9 +60,9 @@ pub(crate) fn op(op: &Op) -> TokenStream {
         function::typed(signature)
     };
     let (methods, items) = (parts.iter().map(|part| &part.methods), parts.iter().map(|part| &part.items));
-    let gate = feature.as_ref().map(|feature| quote!(#[cfg(feature = #feature)]));
-    let (hidden, private) =
-        (hidden_type(visibility, name), private(quote!(impl #name { #(#methods)* } #(#items)*)));
+    let gate = signature.feature.as_ref().map(|feature| quote!(#[cfg(feature = #feature)]));
+    let (hidden, owner) = (hidden_type(signature), signature.owner());
+    let private = private(quote!(impl #owner { #(#methods)* } #(#items)*));
     quote! {
         #gate #function
         #gate #hidden
@@ -58,18 +70,34 @@ pub(crate) fn op(op: &Op) -> TokenStream {
     }
 }
 
-fn hidden_type(visibility: &syn::Visibility, name: &syn::Ident) -> TokenStream {
+fn hidden_type(signature: &Signature) -> TokenStream {
+    let Signature { name, visibility, .. } = signature;
+    let line = signature.line().map(|line| quote!(<const LINE: usize = #line>));
     quote! {
         #[doc(hidden)]
         #[allow(non_camel_case_types, dead_code, unreachable_pub, missing_debug_implementations, clippy::all, clippy::pedantic)]
-        #visibility enum #name {}
+        #visibility enum #name #line {}
+    }
+}
+
+impl Signature {
+    /// No attribute can see another. If two declare one name, this parameter of the hidden type keeps
+    /// their impls apart, so that rustc reports the name once and not each method.
+    fn line(&self) -> Option<proc_macro2::Literal> {
+        matches!(self.origin, Origin::Attribute).then(|| types::index(self.name.span().start().line))
+    }
+
+    /// The hidden type.
+    fn owner(&self) -> TokenStream {
+        let (name, line) = (&self.name, self.line().map(|line| quote!(::<#line>)));
+        quote!(#name #line)
     }
 }
 
 /// Puts `items` in a scope of their own, where `__rt` is the runtime.
 fn private(items: TokenStream) -> TokenStream {
     quote! {
-        #[allow(unused, unreachable_pub, unnameable_types, non_snake_case, clippy::all, clippy::pedantic, clippy::nursery)]
+        #[allow(unused, unreachable_pub, unnameable_types, nonstandard_style, clippy::all, clippy::pedantic, clippy::nursery)]
         const _: () = {
             use ::opsmith::__private as __rt;
             #items

@@ -1,17 +1,16 @@
 //! A reduce op: its four parts, as closures.
 
-use proc_macro2::TokenStream;
-use quote::quote;
+use quote::{ToTokens, quote};
 
-use super::Parts;
 use super::code::Code;
 use super::types::tuple;
+use super::{Function, Parts};
 use crate::body::{Graph, Id};
 use crate::model::Signature;
 
 pub(super) fn parts(signature: &Signature, graph: &Graph) -> Parts {
     let Some(reduction) = &graph.reduction else { return Parts::default() };
-    let (name, generics, key) = (&signature.name, signature.generics(), signature.key_type());
+    let (owner, generics, key) = (signature.owner(), signature.generics(), signature.key_type());
     let context = signature.type_parameter("C");
     let code = Code::new(signature, graph, quote!(#context::Domain));
     let pattern = |ids: &[Id]| tuple(ids.iter().map(|&id| &code.names[id]));
@@ -24,7 +23,7 @@ pub(super) fn parts(signature: &Signature, graph: &Graph) -> Parts {
         [&reduction.each, &reduction.start, &reduction.combine, &graph.outputs].map(|ids| block(ids));
     let output = signature.element(&signature.outputs[0].dtype);
     let items = quote! {
-        impl #generics __rt::Reduction<#key> for #name {
+        impl #generics __rt::Reduction<#key> for #owner {
             #[inline(always)]
             fn run<#context: __rt::ReduceContext>(cx: #context) {
                 #attributes
@@ -37,16 +36,20 @@ pub(super) fn parts(signature: &Signature, graph: &Graph) -> Parts {
             }
         }
     };
-    Parts { methods: eval(signature, &code.ty(0), &output), items }
+    Parts { methods: eval(signature).into_token_stream(), items }
 }
 
-fn eval(signature: &Signature, element: &TokenStream, output: &TokenStream) -> TokenStream {
-    let (generics, key, input) = (signature.generics(), signature.key_type(), &signature.parameters[0].name);
+/// `None` only for a stub with no input or no output.
+pub(super) fn eval(signature: &Signature) -> Option<Function> {
+    let ((input, port), output) = (signature.inputs().next()?, signature.outputs.first()?);
+    let (element, output) = (signature.element(&port.dtype), signature.element(&output.dtype));
+    let (generics, key) = (signature.generics(), signature.key_type());
     let (parameters, attributes) = (signature.attribute_parameters(), signature.attribute_values());
-    quote! {
-        /// Reduces plain numbers.
-        pub fn eval #generics(#input: &[#element], #(#parameters),*) -> __rt::Result<#output> {
-            __rt::eval_reduce::<Self, #key>(__rt::Tensor::from_slice(#input), #attributes)?.item()
-        }
-    }
+    Some(Function {
+        header: quote! {
+            /// Reduces plain numbers.
+            pub fn eval #generics(#input: &[#element], #(#parameters),*) -> __rt::Result<#output>
+        },
+        block: quote!(__rt::eval_reduce::<Self, #key>(__rt::Tensor::from_slice(#input), #attributes)?.item()),
+    })
 }

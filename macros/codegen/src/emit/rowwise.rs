@@ -1,11 +1,11 @@
 //! A rowwise op: one fused loop for each reduction and each output.
 
 use proc_macro2::TokenStream;
-use quote::quote;
+use quote::{ToTokens, quote};
 
-use super::Parts;
 use super::code::Code;
 use super::types::{index, tuple};
+use super::{Function, Parts};
 use crate::body::{Graph, Id, Operation};
 use crate::model::{Form, Signature};
 
@@ -97,7 +97,7 @@ fn places(graph: &Graph) -> Vec<Place> {
 }
 
 pub(super) fn parts(signature: &Signature, graph: &Graph) -> Parts {
-    let (name, generics, key) = (&signature.name, signature.generics(), signature.key_type());
+    let (owner, generics, key) = (signature.owner(), signature.generics(), signature.key_type());
     let context = signature.type_parameter("C");
     let code = Code::new(signature, graph, quote!(#context::Domain));
     let (attributes, places) = (code.attributes(), places(graph));
@@ -113,7 +113,7 @@ pub(super) fn parts(signature: &Signature, graph: &Graph) -> Parts {
         quote!(cx.#method::<#ty>(#position, #name);)
     });
     let items = quote! {
-        impl #generics __rt::Rowwise<#key> for #name {
+        impl #generics __rt::Rowwise<#key> for #owner {
             #[inline(always)]
             fn run<#context: __rt::RowContext>(cx: #context) {
                 use __rt::Lazy as _;
@@ -124,7 +124,7 @@ pub(super) fn parts(signature: &Signature, graph: &Graph) -> Parts {
             }
         }
     };
-    Parts { methods: eval(signature), items }
+    Parts { methods: eval(signature).into_token_stream(), items }
 }
 
 fn statement(code: &Code<'_>, places: &[Place], id: Id) -> TokenStream {
@@ -164,7 +164,7 @@ fn lazy(code: &Code<'_>, places: &[Place], root: Id) -> TokenStream {
     }
 }
 
-fn eval(signature: &Signature) -> TokenStream {
+pub(super) fn eval(signature: &Signature) -> Function {
     let (generics, key) = (signature.generics(), signature.key_type());
     let (parameters, tensors): (Vec<_>, Vec<_>) = signature
         .inputs()
@@ -182,11 +182,14 @@ fn eval(signature: &Signature) -> TokenStream {
         })
         .unzip();
     let (types, results, count) = (tuple(types), tuple(results), index(names.len()));
-    quote! {
-        /// Runs the body on one row of plain numbers.
-        pub fn eval #generics(#(#parameters),*) -> __rt::Result<#types> {
-            let [#(#names),*] = __rt::eval_rowwise::<Self, #key, #count>(&[#(#tensors),*], #attributes)?;
-            ::core::result::Result::Ok(#results)
-        }
+    Function {
+        header: quote! {
+            /// Runs the body on one row of plain numbers.
+            pub fn eval #generics(#(#parameters),*) -> __rt::Result<#types>
+        },
+        block: quote! {
+                let [#(#names),*] = __rt::eval_rowwise::<Self, #key, #count>(&[#(#tensors),*], #attributes)?;
+                ::core::result::Result::Ok(#results)
+        },
     }
 }

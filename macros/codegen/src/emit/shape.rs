@@ -38,19 +38,30 @@ pub(super) fn shim(signature: &Signature, path: &syn::Path) -> TokenStream {
     let types: Vec<_> = expected.iter().map(|parameter| &parameter.ty).collect();
     let (function, values) = (unshadowed(path), expected.iter().map(|parameter| &parameter.value));
     let call = quote_spanned!(within_macro(path.span())=> GivesShapes::shapes(#function, #(#values),*));
+    // With one impl, rustc would explain a mismatch in its own words, and drop the note.
+    let forms = [(true, quote!(__rt::Result<S>), quote!(?)), (false, quote!(S), quote!())];
+    let impls = forms.map(|(can_fail, result, unwrap)| {
+        quote! {
+            #[diagnostic::do_not_recommend]
+            impl<'a, F, S> GivesShapes<'a, #can_fail> for F
+            where
+                F: ::core::ops::FnOnce(#(#types),*) -> #result,
+                S: __rt::IntoShapes,
+            {
+                #[inline]
+                fn shapes(self, #(#names: #types),*) -> __rt::Result<__rt::Shapes> {
+                    ::core::result::Result::Ok(self(#(#names),*) #unwrap.into_shapes())
+                }
+            }
+        }
+    });
     quote! {
         #[diagnostic::on_unimplemented(message = #message, label = "its signature differs", note = #note)]
-        trait GivesShapes<'a> {
+        trait GivesShapes<'a, const CAN_FAIL: bool> {
             fn shapes(self, #(#names: #types),*) -> __rt::Result<__rt::Shapes>;
         }
 
-        #[diagnostic::do_not_recommend]
-        impl<'a, S: __rt::IntoShapes, F: ::core::ops::FnOnce(#(#types),*) -> __rt::Result<S>> GivesShapes<'a> for F {
-            #[inline]
-            fn shapes(self, #(#names: #types),*) -> __rt::Result<__rt::Shapes> {
-                self(#(#names),*).map(__rt::IntoShapes::into_shapes)
-            }
-        }
+        #(#impls)*
 
         fn __shape(call: &__rt::ShapeCall<'_>) -> __rt::Result<__rt::Shapes> {
             #call

@@ -2,60 +2,50 @@
 
 use proc_macro2::TokenStream;
 use quote::quote;
-use syn::{Ident, Visibility};
 
 use super::types::tuple;
+use super::{elementwise, function, hidden_type, private, reduce, rowwise};
+use crate::model::{Kind, Role, Signature};
+use crate::syntax::is_primitive;
 
-/// As much of an op or a helper as can be read from any function.
-pub(crate) struct Stub {
-    pub name: Ident,
-    pub visibility: Visibility,
-    pub parameters: usize,
-    /// Whether the typed function also takes axes.
-    pub is_reduce: bool,
-    pub outputs: usize,
-    pub is_helper: bool,
+/// The functions of an op, with no code. The signature need not be valid.
+pub(crate) fn stub(signature: &Signature) -> TokenStream {
+    let function = match signature.kind {
+        Kind::Helper => function::helper(signature).header,
+        _ => function::typed(signature).header,
+    };
+    if is_primitive(&signature.name) {
+        return quote!(#[allow(unused_variables)] #function { loop {} });
+    }
+    let mut methods = match signature.kind {
+        Kind::Elementwise | Kind::Helper => vec![body(signature), elementwise::eval(signature).header],
+        Kind::Rowwise => vec![rowwise::eval(signature).header],
+        Kind::Reduce => reduce::eval(signature).map(|eval| eval.header).into_iter().collect(),
+        Kind::General => Vec::new(),
+    };
+    let generics = signature.generics();
+    methods.extend([
+        quote!(pub fn trace #generics() -> __rt::Program),
+        quote!(pub fn def() -> &'static __rt::OpDef),
+        quote!(pub fn run_kernel<T, L, C, F>(_: F, _: C, _: &mut __rt::Call<'_>) -> __rt::Result<()>),
+    ]);
+    let (owner, hidden) = (signature.owner(), hidden_type(signature));
+    let rest = private(quote!(impl #owner { #(#methods { loop {} })* }));
+    quote! {
+        #[allow(unused_variables)]
+        #function { loop {} }
+        #hidden
+        #rest
+    }
 }
 
-impl Stub {
-    pub fn emit(&self, errors: &[syn::Error]) -> TokenStream {
-        let Self { name, visibility, .. } = self;
-        let mut errors = errors.iter().map(syn::Error::to_compile_error);
-        // An error in the place of a type is a type that fits everything, and silences what follows from it.
-        let first =
-            errors.next().unwrap_or_else(|| quote!(::core::compile_error!("this declaration is not valid")));
-        let any = |count: usize| (0..count).map(|_| quote!(_: impl ::core::marker::Sized));
-        let failed: Vec<_> = (0..self.parameters).map(|_| quote!(_: Failed)).collect();
-        let typed = any(self.parameters + usize::from(self.is_reduce));
-        let result = if self.is_helper {
-            quote!(<#name as ::core::ops::Deref>::Target)
-        } else {
-            let outputs = tuple((0..self.outputs).map(|_| quote!(::opsmith::Tensor)));
-            quote!(::opsmith::Result<#outputs>)
-        };
-        let hidden = super::hidden_type(visibility, name);
-        let rest = super::private(quote! {
-            type Failed = #first;
-            #(#errors)*
-
-            impl ::core::ops::Deref for #name {
-                type Target = Failed;
-                fn deref(&self) -> &Failed { loop {} }
-            }
-
-            impl #name {
-                pub fn body(#(#failed),*) -> Failed { loop {} }
-                pub fn eval<T>(#(#failed),*) -> Failed { loop {} }
-                pub fn trace<T>() -> Failed { loop {} }
-                pub fn def() -> &'static __rt::OpDef { loop {} }
-                pub fn run_kernel<T, L, C, F>(_: F, _: Failed, _: Failed) -> Failed { loop {} }
-            }
-        });
-        quote! {
-            #[allow(dead_code, missing_docs)]
-            #visibility fn #name(#(#typed),*) -> #result { loop {} }
-            #hidden
-            #rest
-        }
-    }
+fn body(signature: &Signature) -> TokenStream {
+    let (domain, bounded) = (signature.type_parameter("D"), signature.bounded());
+    let parameters = signature.parameters.iter().map(|parameter| match &parameter.role {
+        Role::Input(port) => signature.element(&port.dtype),
+        Role::Attribute(attribute) => signature.element(&signature.held_as(attribute)),
+    });
+    let outputs = signature.outputs.iter().map(|port| signature.element(&port.dtype));
+    let outputs = tuple(outputs.map(|element| quote!(__rt::Value<#domain, #element>)));
+    quote!(pub fn body<#domain: __rt::Domain, #bounded>(#(_: __rt::Value<#domain, #parameters>),*) -> #outputs)
 }

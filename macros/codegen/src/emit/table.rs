@@ -14,7 +14,8 @@ use crate::model::{Definition, Form, Kind, Op, Origin, Port, Signature, TypeSpec
 use crate::syntax::{bare, source_text};
 
 pub(super) fn parts(op: &Op) -> Parts {
-    let (name, signature, defaults) = (&op.signature.name, signature(&op.signature), defaults(&op.signature));
+    let (owner, signature, defaults) =
+        (op.signature.owner(), signature(&op.signature), defaults(&op.signature));
     let (kernels, rows) = kernels(op);
     let options = match &op.definition {
         Definition::General(general) if general.overwrites => quote!(.shaped_by(__shape).overwriting()),
@@ -32,7 +33,7 @@ pub(super) fn parts(op: &Op) -> Parts {
         }
     };
     let items = quote! {
-        impl __rt::Op for #name {
+        impl __rt::Op for #owner {
             const SIGNATURE: __rt::Signature = #signature;
 
             #[inline(always)]
@@ -43,7 +44,7 @@ pub(super) fn parts(op: &Op) -> Parts {
 
         #defaults
         #(#kernels)*
-        static __DEF: __rt::OpDef = __rt::OpDef::new(&<#name as __rt::Op>::SIGNATURE, &[#(#rows),*]) #options;
+        static __DEF: __rt::OpDef = __rt::OpDef::new(&<#owner as __rt::Op>::SIGNATURE, &[#(#rows),*]) #options;
 
         #[::opsmith::__private::linkme::distributed_slice(::opsmith::__private::OPS)]
         #[linkme(crate = ::opsmith::__private::linkme)]
@@ -65,7 +66,6 @@ fn trace(signature: &Signature) -> TokenStream {
 
 /// The statics that hold the op's own kernels, and the table's row for each dtype.
 fn kernels(op: &Op) -> (Vec<TokenStream>, Vec<TokenStream>) {
-    let name = &op.signature.name;
     let (owner, shares) = match &op.definition {
         Definition::General(general) if general.cpu.is_none() => return Default::default(),
         Definition::General(_) => (quote!(__Cpu), false),
@@ -75,7 +75,7 @@ fn kernels(op: &Op) -> (Vec<TokenStream>, Vec<TokenStream>) {
                 Operation::Constant(path) => is_finite_limit(&path.path, &op.signature.key()),
                 _ => false,
             });
-            (quote!(#name), op.signature.generic.is_some() && !has_limit)
+            (op.signature.owner(), op.signature.generic.is_some() && !has_limit)
         }
     };
     let code_of = |dtype: DType| if shares { dtype.compute() } else { dtype };

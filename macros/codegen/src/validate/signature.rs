@@ -1,12 +1,12 @@
 //! The rules for names, inputs, attributes and outputs.
 
-use opsmith_types::DType;
 use opsmith_types::limits::{MAX_INPUTS, MAX_OUTPUTS};
 use syn::ext::IdentExt;
 
 use super::default;
 use crate::model::{AttributeType, Form, Kind, Port, Role, Signature, TypeSpec};
 use crate::report::Report;
+use crate::syntax::is_primitive;
 
 /// Returns whether the signature is sound enough to check a body against.
 pub(super) fn check(signature: &Signature, report: &mut Report) -> bool {
@@ -31,8 +31,8 @@ pub(super) fn check(signature: &Signature, report: &mut Report) -> bool {
 
 fn names(signature: &Signature, report: &mut Report) {
     // The op is also a type of this name, which would hide the primitive in its whole module.
-    let name = signature.name.unraw().to_string();
-    if DType::from_name(&name).is_some() || ["usize", "isize", "str"].contains(&&*name) {
+    if is_primitive(&signature.name) {
+        let name = signature.name.unraw();
         report.at(signature.name.span(), format!("`{name}` is the name of a type; choose another"));
     }
     for (index, parameter) in signature.parameters.iter().enumerate() {
