@@ -67,6 +67,8 @@ pub fn fetch(url: &str, path: &Path, size: u64) -> Loaded<()> {
 }
 
 fn save(url: &str, path: &Path, size: u64) -> Loaded<()> {
+    // It fails only if a provider is installed already.
+    _ = rustls::crypto::ring::default_provider().install_default();
     let config = Agent::config_builder()
         // The system's roots include those of a company's proxy.
         .tls_config(TlsConfig::builder().root_certs(RootCerts::PlatformVerifier).build())
