@@ -67,8 +67,10 @@ pub fn fetch(url: &str, path: &Path, size: u64) -> Loaded<()> {
 }
 
 fn save(url: &str, path: &Path, size: u64) -> Loaded<()> {
-    // It fails only if a provider is installed already.
-    _ = rustls::crypto::ring::default_provider().install_default();
+    #[allow(deprecated, reason = "it lacks post-quantum secrecy, which a public file does not need")]
+    let provider = rustls::crypto::ring::default_provider();
+    // This fails only if one is installed already.
+    _ = provider.install_default();
     let config = Agent::config_builder()
         // The system's roots include those of a company's proxy.
         .tls_config(TlsConfig::builder().root_certs(RootCerts::PlatformVerifier).build())

@@ -29,9 +29,9 @@ impl Embedder {
         // sentence-transformers cuts a sentence at this length, and ignores the tokenizer's own.
         let path = folder.join("sentence_bert_config.json");
         let limit = if path.exists() { read_json::<Limits>(&path)?.max_seq_length } else { usize::MAX };
-        let truncation = TruncationParams { max_length: limit.min(model.max_tokens()), ..Default::default() };
-        let options =
-            EncodeOptions { padding: Override::Off, truncation: truncation.into(), ..Default::default() };
+        let mut options = EncodeOptions::default();
+        options.padding = Override::Off;
+        options.truncation = TruncationParams::new(limit.min(model.max_tokens())).into();
         Ok(Self { tokenizer, options, model })
     }
 
