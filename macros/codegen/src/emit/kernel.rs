@@ -98,6 +98,10 @@ fn expected(signature: &Signature) -> Vec<Expected> {
 }
 
 /// The op's `run_kernel`, which takes any function with the op's parameters.
+///
+/// It takes the function twice: to check its type, and as a pointer to call. A call through `FnOnce`
+/// has a shim that may not be inlined, and then a SIMD kernel loses its instruction set. A constant
+/// pointer becomes a direct call.
 pub(super) fn matcher(signature: &Signature) -> Parts {
     let (key, expected) = (signature.key(), expected(signature));
     let [isa, function, first] = ["L", "F", "C"].map(|name| signature.type_parameter(name));
@@ -114,16 +118,18 @@ pub(super) fn matcher(signature: &Signature) -> Parts {
     });
     let impls =
         [(quote!(__rt::Cpu), quote!(cpu.cpu())), (quote!(__rt::Simd<#isa>), quote!(cpu))].map(|(ty, cpu)| {
-            let (types, values) = (expected.iter().map(|e| &e.ty), expected.iter().map(|e| &e.value));
+            let (types, values): (Vec<_>, Vec<_>) = expected.iter().map(|e| (&e.ty, &e.value)).unzip();
             quote! {
                 #[diagnostic::do_not_recommend]
                 impl<#key: __rt::Element, #isa: __rt::Isa, #function> #matches<#key, #isa, #ty> for #function
                 where
                     #function: for<'a> ::core::ops::FnOnce(&'a #ty, #(#types),*) -> __rt::Result<()>,
                 {
+                    type Pointer = for<'a> fn(&'a #ty, #(#types),*) -> __rt::Result<()>;
+
                     #[inline(always)]
-                    fn run(self, cpu: &__rt::Simd<#isa>, call: &mut __rt::Call<'_>) -> __rt::Result<()> {
-                        self(#cpu, #(#values),*)
+                    fn run(kernel: Self::Pointer, cpu: &__rt::Simd<#isa>, call: &mut __rt::Call<'_>) -> __rt::Result<()> {
+                        kernel(#cpu, #(#values),*)
                     }
                 }
             }
@@ -132,19 +138,23 @@ pub(super) fn matcher(signature: &Signature) -> Parts {
         /// Calls a hand-written kernel with the operands of `call`.
         #[inline(always)]
         pub fn run_kernel<#key: __rt::Element, #isa: __rt::Isa, #first, #function: #matches<#key, #isa, #first>>(
-            kernel: #function,
+            _: #function,
+            kernel: #function::Pointer,
             cpu: &__rt::Simd<#isa>,
             call: &mut __rt::Call<'_>,
         ) -> __rt::Result<()> {
-            kernel.run(cpu, call)
+            #function::run(kernel, cpu, call)
         }
     };
     let items = quote! {
         /// A function that can be this op's kernel.
         #[diagnostic::on_unimplemented(message = #message, label = "its signature differs", note = #note, #dtype_note)]
         pub trait #matches<#key, #isa: __rt::Isa, #first> {
+            /// A pointer to it.
+            type Pointer;
+
             /// Calls it.
-            fn run(self, cpu: &__rt::Simd<#isa>, call: &mut __rt::Call<'_>) -> __rt::Result<()>;
+            fn run(kernel: Self::Pointer, cpu: &__rt::Simd<#isa>, call: &mut __rt::Call<'_>) -> __rt::Result<()>;
         }
 
         #(#impls)*
@@ -169,7 +179,7 @@ impl Shim<'_> {
         clause: impl ToTokens,
     ) -> TokenStream {
         let Self { op, function, isa, span } = self;
-        let call = quote_spanned!(within_macro(*span)=> #op::run_kernel::<#element, #isa, _, _>(#function, cpu, call));
+        let call = quote_spanned!(within_macro(*span)=> #op::run_kernel::<#element, #isa, _, _>(#function, #function, cpu, call));
         quote! {
             impl #generics __rt::CpuKernel<#element> for __Cpu #clause {
                 #[inline(always)]

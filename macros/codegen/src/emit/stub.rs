@@ -27,7 +27,7 @@ pub(crate) fn stub(signature: &Signature) -> TokenStream {
     methods.extend([
         quote!(pub fn trace #generics() -> __rt::Program),
         quote!(pub fn def() -> &'static __rt::OpDef),
-        quote!(pub fn run_kernel<T, L, C, F>(_: F, _: C, _: &mut __rt::Call<'_>) -> __rt::Result<()>),
+        quote!(pub fn run_kernel<T, L, C, F>(_: F, _: F, _: C, _: &mut __rt::Call<'_>) -> __rt::Result<()>),
     ]);
     let (owner, hidden) = (signature.owner(), hidden_type(signature));
     let rest = private(quote!(impl #owner { #(#methods { loop {} })* }));
