@@ -29,15 +29,14 @@ impl Embedder {
         // sentence-transformers cuts a sentence at this length, and ignores the tokenizer's own.
         let path = folder.join("sentence_bert_config.json");
         let limit = if path.exists() { read_json::<Limits>(&path)?.max_seq_length } else { usize::MAX };
-        let mut options = EncodeOptions::default();
-        options.padding = Override::Off;
-        options.truncation = TruncationParams::new(limit.min(model.max_tokens())).into();
+        let truncation = TruncationParams::new(limit.min(model.max_tokens()));
+        let options = EncodeOptions::default().with_padding(Override::Off).with_truncation(truncation);
         Ok(Self { tokenizer, options, model })
     }
 
     pub fn tokens(&self, sentence: &str) -> Loaded<Vec<u32>> {
         let encodings = self.tokenizer.encode(sentence, &self.options).wait()?;
-        Ok(encodings.iter().flat_map(|encoding| encoding.ids()).map(|&id| id.into()).collect())
+        Ok(encodings.iter().flat_map(|encoding| encoding.ids()).copied().collect())
     }
 
     /// One row for each sentence.

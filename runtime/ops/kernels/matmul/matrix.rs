@@ -218,4 +218,16 @@ impl<E: Number> Base<'_, E> {
         };
         sum.store(target);
     }
+
+    /// Writes the base plus each value to a row of `output`, for as many as both have.
+    #[inline(always)]
+    pub fn store_rows<D: Lanes>(self, values: &[Value<D, E>], output: &mut MatrixMut<'_, E>) {
+        let bias = if let Self::Bias(bias) = self { Value::load(bias) } else { Value::splat(E::default()) };
+        for (row, &value) in values.iter().enumerate() {
+            if row < output.shape[0] {
+                let target = output.row(row);
+                (value + if let Self::Output = self { Value::load(target) } else { bias }).store(target);
+            }
+        }
+    }
 }

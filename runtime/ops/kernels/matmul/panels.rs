@@ -12,28 +12,39 @@ use crate::prelude::*;
 /// How many rows pass over each panel. Their part of `a` stays in the second-level cache.
 const ROWS: usize = 144;
 
-/// A `b` of more bytes than this may not be in a cache, and is then best read nearly in order.
-const CACHED_BYTES: usize = 256 << 10;
-/// How many rows of such a `b` are read side by side.
-const STREAMS: usize = 32;
+/// How many rows of a large `b` are read side by side. More would evict each other from the cache
+/// when they are a power of two apart.
+const STREAMS: usize = 12;
+
+/// From this many rows on, a panel whose rows are far apart is packed, for the same reason.
+const PACKING_ROWS: usize = 48;
+const FAR_BYTES: usize = 256;
 
 pub(super) fn run<E: Term>(product: Product<'_, E>, cpu: &Cpu, output: MatrixMut<'_, E>) -> Result<()> {
     let ([rows, depth], columns, routines) = (product.a.shape(), product.b.shape()[1], product.routines);
-    let cost = routines.cost(depth);
+    let (cost, is_streamed) = (routines.cost(depth), product.streams_rows());
     if rows >= columns {
-        output.split(cpu, 0, 24, cost, |rows, output| serial(product.rows(rows), cpu, output))
+        output.split(cpu, 0, 24, cost, |rows, output| serial(product.rows(rows), is_streamed, cpu, output))
     } else {
         // One share for each thread, since narrower ones would break up the rows of `b`.
         let step = columns.div_ceil(cpu.threads()).next_multiple_of(routines.flat.width);
-        output.split(cpu, 1, step, cost, |columns, output| serial(product.columns(columns), cpu, output))
+        output.split(cpu, 1, step, cost, |columns, output| {
+            serial(product.columns(columns), is_streamed, cpu, output)
+        })
     }
 }
 
-fn serial<E: Term>(product: Product<'_, E>, cpu: &Cpu, mut output: MatrixMut<'_, E>) -> Result<()> {
+fn serial<E: Term>(
+    product: Product<'_, E>,
+    is_streamed: bool,
+    cpu: &Cpu,
+    mut output: MatrixMut<'_, E>,
+) -> Result<()> {
     let Product { routines, a, b, base } = product;
     let ([rows, depth], columns) = (a.shape(), b.shape()[1]);
     let row_bytes = b.strides()[0].wrapping_mul(size_of::<E>() as isize);
-    let is_streamed = b.has_adjacent_rows() && depth.saturating_mul(row_bytes.unsigned_abs()) > CACHED_BYTES;
+    let is_scattered =
+        !b.has_adjacent_rows() || (rows >= PACKING_ROWS && row_bytes.unsigned_abs() > FAR_BYTES);
     let depth_block = if is_streamed { STREAMS } else { DEPTH_BLOCK };
     let mut packed = cpu.scratch::<E>(0)?;
     for block in runs(rows, ROWS) {
@@ -47,7 +58,7 @@ fn serial<E: Term>(product: Product<'_, E>, cpu: &Cpu, mut output: MatrixMut<'_,
                 let tile = if is_flat { routines.flat } else { routines.tile_for(columns - first) };
                 let lanes = first..columns.min(first + tile.width);
                 let mut panel = b.columns(lanes.clone());
-                if !panel.has_adjacent_rows() || lanes.len() < tile.width {
+                if is_scattered || lanes.len() < tile.width {
                     if packed.is_empty() {
                         packed = cpu.scratch(depth.min(depth_block) * routines.wide.width)?;
                     }

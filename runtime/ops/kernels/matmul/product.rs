@@ -16,11 +16,13 @@ pub(super) const DEPTH_BLOCK: usize = 512;
 /// A deeper product is the sum of its halves, so that the rounding error grows only slowly.
 const MAX_DEPTH: usize = 1 << 14;
 
-/// Up to this many rows, packing `b` costs the library more than it gains.
-const FEW_ROWS: usize = 256;
+/// A `b` of up to this many bytes stays in a cache, and then needs none of the library's blocking.
+const CACHED_BYTES: usize = 256 << 10;
 
-/// The same holds for packing `a` up to this many columns, and for both up to this depth.
-const SHORT_SIDE: usize = 128;
+/// Up to this many rows, packing a large `b` costs more than it gains: if its columns are slices,
+const FEW_ROWS: usize = 256;
+/// and if its rows are.
+const VERY_FEW_ROWS: usize = 8;
 
 /// `base + a b`. No matrix is empty.
 #[derive(Clone, Copy)]
@@ -46,18 +48,27 @@ impl<E: Term> Product<'_, E> {
         // Transposing `a` and the output must be less work than transposing `b`.
         let is_mostly_b =
             rows <= FEW_ROWS && rows.saturating_mul(depth + columns) < depth.saturating_mul(columns);
-        if has_adjacent_columns && rows <= self.routines.narrow.width / 2 {
+        if has_adjacent_columns && rows <= self.routines.narrow.width / if is_mostly_b { 4 } else { 2 } {
             dot::run(self, cpu, output)
         } else if has_adjacent_columns && is_mostly_b {
             streamed::run(self, cpu, output)
         } else if let Some(gemm) = E::GEMM
-            && rows > FEW_ROWS
-            && depth.min(columns) > SHORT_SIDE
+            && !self.is_cached()
+            && !self.streams_rows()
         {
             gemm.run(self, cpu, output)
         } else {
             panels::run(self, cpu, output)
         }
+    }
+
+    fn is_cached(&self) -> bool {
+        self.b.shape().iter().product::<usize>() <= CACHED_BYTES / size_of::<E>()
+    }
+
+    /// Whether `b` is best read once, nearly in the order of its rows.
+    pub fn streams_rows(&self) -> bool {
+        !self.is_cached() && self.b.has_adjacent_rows() && self.a.shape()[0] <= VERY_FEW_ROWS
     }
 
     /// Computes one column as one row, which fills the lanes.

@@ -72,9 +72,7 @@ pub(super) fn tile<D: Lanes, E: Term, const HEIGHT: usize>(
                     }
                     (column, vector) = (column.wrapping_offset(across), vector.wrapping_offset(b_step));
                 }
-                for (row, &sum) in sums.iter().enumerate().take(height) {
-                    base.store(sum, output.row(first + row), 0);
-                }
+                base.store_rows(&sums, &mut output.rows(first..first + height));
                 first += HEIGHT;
             }
         },
