@@ -58,6 +58,11 @@ pub fn finite<T: Float>(x: T) -> T {
     if x.is_nan() { crate::OFFSET + std::f32::consts::PI } else { x.clamp(T::MIN, T::MAX) }
 }
 
+#[op(elementwise, dtypes(f16))]
+pub fn finite_negation<T: Float>(x: T) -> T {
+    finite(-x)
+}
+
 #[op(elementwise, dtypes(f32))]
 pub fn uniforms<T: Float>(x: T, power: i32, count: usize, shift: isize, wide: f64, negate: bool) -> T {
     let y: T = x.powi(power) * count + shift + wide;

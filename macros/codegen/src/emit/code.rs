@@ -213,7 +213,8 @@ impl<'a> Code<'a> {
 }
 
 /// `op::<f32>(x)` becomes `op::body::<_, f32>(x)`: the hidden type is not generic, but its function is.
-fn call(path: &syn::Path, arguments: &[&TokenStream], span: Span) -> TokenStream {
+/// The hidden type that a call names, and the type arguments of its `body`.
+pub(super) fn callee(path: &syn::Path) -> (syn::Path, Option<TokenStream>) {
     let mut path = path.clone();
     let types = match path.segments.last_mut().map(|last| std::mem::take(&mut last.arguments)) {
         Some(syn::PathArguments::AngleBracketed(list)) => {
@@ -222,6 +223,11 @@ fn call(path: &syn::Path, arguments: &[&TokenStream], span: Span) -> TokenStream
         }
         _ => None,
     };
+    (path, types)
+}
+
+fn call(path: &syn::Path, arguments: &[&TokenStream], span: Span) -> TokenStream {
+    let (path, types) = callee(path);
     quote_spanned!(span=> #path::body #types(#(#arguments),*))
 }
 

@@ -53,6 +53,7 @@ pub(crate) fn op(op: &Op) -> TokenStream {
         (Definition::Body(graph), Kind::Reduce) => reduce::parts(signature, graph),
         (Definition::Body(graph), _) => elementwise::parts(signature, graph),
     }];
+    parts.push(table::names_limits(op));
     let function = if signature.kind == Kind::Helper {
         function::helper(signature)
     } else {

@@ -7,7 +7,7 @@ use syn::ext::IdentExt;
 use syn::{Expr, ExprLit, Ident, Lit};
 
 use super::Parts;
-use super::code::within_macro;
+use super::code::{callee, within_macro};
 use super::types::{self, index};
 use crate::body::Operation;
 use crate::model::{Definition, Form, Kind, Op, Origin, Port, Signature, TypeSpec};
@@ -66,34 +66,48 @@ fn trace(signature: &Signature) -> TokenStream {
 
 /// The statics that hold the op's own kernels, and the table's row for each dtype.
 fn kernels(op: &Op) -> (Vec<TokenStream>, Vec<TokenStream>) {
-    let (owner, shares) = match &op.definition {
+    let (owner, may_share) = match &op.definition {
         Definition::General(general) if general.cpu.is_none() => return Default::default(),
         Definition::General(_) => (quote!(__Cpu), false),
-        // The half types run the `f32` code, unless it asks for limits that are theirs alone.
-        Definition::Body(graph) => {
-            let has_limit = graph.nodes.iter().any(|node| match &node.operation {
-                Operation::Constant(path) => is_finite_limit(&path.path, &op.signature.key()),
-                _ => false,
-            });
-            (op.signature.owner(), op.signature.generic.is_some() && !has_limit)
-        }
+        Definition::Body(_) => (op.signature.owner(), op.signature.generic.is_some()),
     };
-    let code_of = |dtype: DType| if shares { dtype.compute() } else { dtype };
-    let static_of = |dtype: DType| format_ident!("__{}", code_of(dtype).name().to_uppercase());
-
-    let mut distinct: Vec<_> = op.dtypes.iter().copied().map(code_of).collect();
-    distinct.sort();
-    distinct.dedup();
     let constructor = format_ident!("{}", op.signature.kind.name());
-    let statics = distinct.into_iter().map(|dtype| {
-        let (name, element) = (static_of(dtype), types::element(dtype));
-        quote!(static #name: __rt::Kernels = __rt::Kernels::#constructor::<#owner, #element>();)
+    let kernels_of = |dtype: DType| {
+        let element = types::element(dtype);
+        quote!(__rt::Kernels::#constructor::<#owner, #element>())
+    };
+    let entry = |&dtype: &DType| {
+        let (name, mut kernels) = (format_ident!("__{}", dtype.name().to_uppercase()), kernels_of(dtype));
+        if may_share && dtype != dtype.compute() {
+            let shared = kernels_of(dtype.compute());
+            kernels = quote!(if #owner::NAMES_LIMITS { #kernels } else { #shared });
+        }
+        let dtype = types::dtype(dtype);
+        (quote!(static #name: __rt::Kernels = #kernels;), quote!((#dtype, &#name)))
+    };
+    op.dtypes.iter().map(entry).unzip()
+}
+
+/// The constant that says whether the half types need kernels of their own.
+pub(super) fn names_limits(op: &Op) -> Parts {
+    let nodes = if let Definition::Body(graph) = &op.definition { &graph.nodes[..] } else { &[] };
+    let is_own = nodes.iter().any(|node| match &node.operation {
+        Operation::Constant(path) => is_finite_limit(&path.path, &op.signature.key()),
+        _ => false,
     });
-    let rows = op.dtypes.iter().map(|&dtype| {
-        let (name, dtype) = (static_of(dtype), types::dtype(dtype));
-        quote!((#dtype, &#name))
+    let callees = nodes.iter().filter_map(|node| match &node.operation {
+        Operation::Call(path, _) => {
+            let (path, _) = callee(path);
+            Some(quote_spanned!(within_macro(node.span)=> #path::NAMES_LIMITS))
+        }
+        _ => None,
     });
-    (statics.collect(), rows.collect())
+    let methods = quote! {
+        /// Whether the body, or one that it calls, names `T::MIN` or `T::MAX`. If not, the half types
+        /// run the `f32` code.
+        pub const NAMES_LIMITS: bool = #is_own #(|| #callees)*;
+    };
+    Parts { methods, ..Parts::default() }
 }
 
 fn is_finite_limit(path: &syn::Path, generic: &Ident) -> bool {

@@ -14,7 +14,7 @@ fn both_front_ends_register_the_same_signatures() {
         own.map(|op| (op.to_string(), op.kind, op.doc, op.attributes)).collect()
     };
     assert_eq!(of("attributes"), of("manifest"));
-    assert_eq!(of("manifest").len(), 23);
+    assert_eq!(of("manifest").len(), 24);
 }
 
 #[test]

@@ -58,6 +58,7 @@ for_both! {
     fn limits_are_those_of_the_stored_dtype() -> Result<()> {
         assert_holds(&ops::finite(tensor(&[f16::INFINITY, f16::NEG_INFINITY]))?, &[f16::MAX, f16::MIN]);
         assert_holds(&ops::finite(tensor(&[f32::INFINITY, f32::NAN]))?, &[f32::MAX, 0.25 + std::f32::consts::PI]);
+        assert_holds(&ops::finite_negation(tensor(&[f16::INFINITY]))?, &[f16::MIN]);
         Ok(())
     }
 
