@@ -1,6 +1,9 @@
 //! Times opsmith beside its peers. Start it with `benches/run`.
 
 mod cases;
+#[path = "../../examples/embed/model.rs"]
+#[expect(dead_code, reason = "only the forward pass is timed")]
+mod model;
 mod ours;
 mod table;
 mod timing;
@@ -26,7 +29,8 @@ fn compare(name: &str, prepared: Vec<Named<Prepared>>, targets: &[Target]) -> Re
 
 fn main() -> Result<()> {
     let mut arguments = env::args().skip(1);
-    let python = PathBuf::from(arguments.next().ok_or("start this with benches/run")?);
+    let mut path = || arguments.next().map(PathBuf::from).ok_or("start this with benches/run");
+    let (python, model) = (path()?, path()?);
     let words: Vec<_> = arguments.collect();
     let is_chosen = |name: &str| words.is_empty() || words.iter().any(|word| name.contains(word));
 
@@ -47,6 +51,14 @@ fn main() -> Result<()> {
         ];
         prepared.extend(pythons.iter().map(|(peer, python)| (*peer, python.prepare(case.work, &inputs))));
         compare(case.name, prepared, case.targets)?;
+    }
+    for count in [16, 128] {
+        let name = format!("MiniLM forward pass, {count} tokens");
+        if is_chosen(&name) {
+            let tokens: Vec<u32> = (0..count).map(|index| 1000 + index * 211).collect();
+            let prepared = vec![("opsmith", ours::bert(&model, &tokens)), ("candle", peers::candle::bert(&model, &tokens))];
+            compare(&name, prepared, &[("candle", 1.0)])?;
+        }
     }
     Ok(())
 }

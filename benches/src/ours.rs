@@ -1,7 +1,11 @@
 //! The work in opsmith. The user's ops are declared here, as their formulas.
 
+use std::path::Path;
+
 use opsmith::prelude::*;
 use peers::{EPS, Input, Prepared, Work, runner};
+
+use crate::model::Model;
 
 #[op(elementwise, dtypes(f32))]
 fn mish<T: Float>(x: T) -> T {
@@ -45,4 +49,9 @@ pub fn prepare(work: Work, inputs: &[Input]) -> Prepared {
         Work::ColumnSums => run(move || ops::sum(&a, 0)),
         Work::Matmul => run(move || ops::matmul(&a, &b)),
     }
+}
+
+pub fn bert(folder: &Path, tokens: &[u32]) -> Prepared {
+    let (model, tokens) = (Model::load(folder).map_err(|error| error.to_string())?, tokens.to_vec());
+    run(move || model.forward(&tokens))
 }
