@@ -87,11 +87,11 @@ const LARGE: [[usize; 3]; 9] = [
     [3, 259, 270],
     [7, 530, 131],
     [37, 140, 103],
-    [150, 40, 37],
+    [150, 20, 70],
     [9, 1030, 5],
     [301, 530, 1],
     [2, 33_000, 3],
-    [259, 130, 131],
+    [9, 260, 259],
 ];
 
 fn check_large(dtype: DType) {
@@ -128,7 +128,7 @@ fn large_products_of_f64() {
 #[test]
 fn the_library_takes_any_strides() -> Result<()> {
     let mut random = Random::new(3);
-    for size @ [rows, depth, columns] in [[257, 129, 130], [257, 130, 270]] {
+    for size @ [rows, depth, columns] in [[20, 257, 270], [257, 520, 130]] {
         let a = random.integers(DType::F32, &[rows, depth])?.flip(0)?;
         let b = random.integers(DType::F32, &[depth, columns])?.flip(1)?;
         assert_exact(&with_threads(2, || ops::matmul(&a, &b))?, &exact(&a, &b, &[], size)?);
@@ -140,7 +140,7 @@ fn the_library_takes_any_strides() -> Result<()> {
 fn threads_do_not_change_the_rounding() -> Result<()> {
     let mut random = Random::new(4);
     for [batch, rows, depth, columns] in
-        [[1, 2, 300, 500], [1, 20, 300, 200], [5, 40, 33, 50], [1, 260, 130, 130]]
+        [[1, 2, 300, 500], [1, 20, 300, 200], [5, 40, 33, 50], [1, 270, 300, 230]]
     {
         let a = random.reals(DType::F32, &[batch, rows, depth])?;
         let b = Tensor::from_fn([batch, depth, columns], |_| random.0.f32())?;
