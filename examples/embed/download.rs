@@ -1,10 +1,10 @@
 //! Fetches the model into the user's cache.
 
+use std::env;
 use std::fs::{self, File};
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
-use std::{env, process};
 
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use ureq::Agent;
@@ -30,11 +30,18 @@ pub fn default_model() -> Loaded<PathBuf> {
     let folder = cache.join("opsmith").join(REPOSITORY).join(REVISION);
     let hub = env::var("HF_ENDPOINT").ok().filter(|hub| !hub.is_empty());
     let hub = hub.as_deref().unwrap_or("https://huggingface.co").trim_end_matches('/');
-    for (name, size) in FILES {
+    let is_missing =
+        |&(name, size): &(&str, u64)| !fs::metadata(folder.join(name)).is_ok_and(|file| file.len() == size);
+    if !FILES.iter().any(is_missing) {
+        return Ok(folder);
+    }
+    let _lock = lock(&folder).map_err(|cause| {
+        format!(
+            "cannot write to {folder:?}: {cause}\nset XDG_CACHE_HOME to another folder, or pass `--model DIR`"
+        )
+    })?;
+    for (name, size) in FILES.into_iter().filter(is_missing) {
         let (url, path) = (format!("{hub}/{REPOSITORY}/resolve/{REVISION}/{name}"), folder.join(name));
-        if fs::metadata(&path).is_ok_and(|file| file.len() == size) {
-            continue;
-        }
         eprintln!("downloading {name} to {}", folder.display());
         fetch(&url, &path, size).map_err(|cause| {
             format!(
@@ -43,6 +50,14 @@ pub fn default_model() -> Loaded<PathBuf> {
         })?;
     }
     Ok(folder)
+}
+
+/// Makes the folder, and waits until no one else is downloading to it.
+fn lock(folder: &Path) -> io::Result<File> {
+    fs::create_dir_all(folder)?;
+    let file = File::create(folder.join(".lock"))?;
+    file.lock()?;
+    Ok(file)
 }
 
 fn cache_folder() -> Option<PathBuf> {
@@ -55,10 +70,7 @@ fn cache_folder() -> Option<PathBuf> {
 
 /// Downloads a file of a known size. `path` gets all of it or nothing.
 pub fn fetch(url: &str, path: &Path, size: u64) -> Loaded<()> {
-    let folder = path.parent().unwrap_or(path);
-    fs::create_dir_all(folder).map_err(|cause| format!("cannot create {folder:?}: {cause}"))?;
-    // The name is this process's own, so that two downloads at once do not mix.
-    let partial = path.with_added_extension(format!("{}.part", process::id()));
+    let partial = path.with_added_extension("part");
     let result = save(url, &partial, size).and_then(|()| Ok(fs::rename(&partial, path)?));
     if result.is_err() {
         _ = fs::remove_file(&partial);
