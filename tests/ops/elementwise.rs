@@ -16,7 +16,12 @@ struct Unary {
 
 macro_rules! unary {
     ($($name:ident $(($attribute:expr))?: $exact:expr, $ulps:expr;)*) => {
-        [$(Unary { name: stringify!($name), op: |x| ops::$name(x $(, $attribute)?), exact: $exact, ulps: $ulps }),*]
+        [$(Unary {
+            name: stringify!($name),
+            op: |x| ops::$name(x $(, $attribute)?),
+            exact: $exact,
+            ulps: $ulps,
+        }),*]
     };
 }
 

@@ -20,7 +20,11 @@ macro_rules! terms {
             const GEMM: Option<Gemm<Self>> = $gemm;
 
             #[inline(always)]
-            fn accumulate<D: Lanes>($a: Value<D, Self>, $b: Value<D, Self>, $sum: Value<D, Self>) -> Value<D, Self> {
+            fn accumulate<D: Lanes>(
+                $a: Value<D, Self>,
+                $b: Value<D, Self>,
+                $sum: Value<D, Self>,
+            ) -> Value<D, Self> {
                 $formula
             }
         }
