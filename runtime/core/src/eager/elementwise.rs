@@ -15,22 +15,62 @@ use crate::view::AnyView;
 use crate::{DType, Result, Tensor};
 
 /// Calls an elementwise op.
-#[inline]
+#[inline(always)]
 pub fn elementwise<const N: usize, const M: usize>(
     op: &'static OpDef,
     mut args: [Arg<'_>; N],
     attributes: &[Attribute<'_>],
 ) -> Result<[Tensor; M]> {
-    outputs(op, |slots| match short_path(op, &args) {
-        // SAFETY: `short_path` has just checked the arguments.
-        Some((entry, key)) => unsafe { run_flat::<N, M>(op, entry, key, &mut args, attributes, slots) },
-        None => call(op, &mut args, attributes, slots),
-    })
+    if M == 1
+        && let Some(entry) = uniform_kernel(op, &args)
+    {
+        // SAFETY: the arguments have just been checked.
+        let output = unsafe { run_uniform(entry, args, attributes) }.map_err(|error| error.in_op(op.name()))?;
+        let mut output = Some(output);
+        return Ok([(); M].map(|()| output.take().expect("there is one output")));
+    }
+    // Moved, so that the path above can keep the arguments in registers.
+    outputs(op, move |slots| call(op, &mut args, attributes, slots))
+}
+
+/// The kernel for the commonest call: one output, and small contiguous tensors of one shape and dtype.
+#[inline(always)]
+fn uniform_kernel<const N: usize>(op: &OpDef, args: &[Arg<'_>; N]) -> Option<cpu::elementwise::Entry> {
+    let first = args.first()?.as_tensor()?;
+    let (key, shape) = (first.dtype(), first.packed_shape());
+    for arg in &args[1..] {
+        arg.as_tensor().filter(|tensor| tensor.packed_shape() == shape && tensor.dtype() == key)?;
+    }
+    let &Kernel::Elementwise(entry) = op.warm(key)? else { return None };
+    (op.uniform_inputs == Some(N) && shape != 0 && first.len() < GRAIN && key == key.compute()).then_some(entry)
+}
+
+/// # Safety
+/// [`uniform_kernel`] gave `entry` for these arguments.
+#[inline(always)]
+unsafe fn run_uniform<const N: usize>(
+    entry: cpu::elementwise::Entry,
+    mut args: [Arg<'_>; N],
+    attributes: &[Attribute<'_>],
+) -> Result<Tensor> {
+    let (sources, mut reused) = (args.each_ref().map(|arg| arg.tensor().data()), None);
+    for arg in &mut args {
+        if reused.is_none() && matches!(arg, Arg::Owned(tensor) if tensor.is_writable()) {
+            reused = arg.take();
+        }
+    }
+    let output = match reused {
+        Some(tensor) => tensor,
+        None => args[0].tensor().unfilled_like(args[0].tensor().dtype())?,
+    };
+    // SAFETY: as in `run_flat`.
+    unsafe { entry(sources.as_ptr(), &output.data(), output.len(), attributes) };
+    Ok(output)
 }
 
 /// The kernel and the key, if the arguments are small, of one shape, and usable as they are.
 #[inline(always)]
-fn short_path(op: &OpDef, args: &[Arg<'_>]) -> Option<(cpu::elementwise::Entry, DType)> {
+fn flat_kernel(op: &OpDef, args: &[Arg<'_>]) -> Option<(cpu::elementwise::Entry, DType)> {
     let (signature, model) = (op.signature(), args.get(op.key_input)?.as_tensor()?);
     let key = model.dtype();
     let &Kernel::Elementwise(entry) = op.warm(key)? else { return None };
@@ -49,12 +89,12 @@ fn short_path(op: &OpDef, args: &[Arg<'_>]) -> Option<(cpu::elementwise::Entry, 
     Some((entry, key))
 }
 
-/// Runs a kernel once over all elements. There are at most `N` arguments and `M` slots.
+/// Runs a kernel once over all elements.
 ///
 /// # Safety
-/// [`short_path`] gave `entry` and `key` for these arguments.
+/// [`flat_kernel`] gave `entry` and `key` for these arguments.
 #[inline(always)]
-unsafe fn run_flat<const N: usize, const M: usize>(
+unsafe fn run_flat(
     op: &OpDef,
     entry: cpu::elementwise::Entry,
     key: DType,
@@ -62,7 +102,7 @@ unsafe fn run_flat<const N: usize, const M: usize>(
     attributes: &[Attribute<'_>],
     slots: &mut Slots,
 ) -> Result<()> {
-    let (mut sources, mut targets) = ([ptr::null_mut(); N], [ptr::null_mut(); M]);
+    let (mut sources, mut targets) = ([ptr::null_mut(); MAX_INPUTS], [ptr::null_mut(); MAX_OUTPUTS]);
     (0..args.len()).for_each(|index| sources[index] = args[index].tensor().data());
     let len = args[0].tensor().len();
     for index in 0..slots.len() {
@@ -90,9 +130,9 @@ fn call(op: &OpDef, args: &mut [Arg<'_>], attributes: &[Attribute<'_>], slots: &
     let small = small.filter(|first| tensors.all(|other| same(other.shape(), first.shape())));
     let key = settle_all(op, args, &small.map_or(Dims::new(), |tensor| Dims::from_slice(tensor.shape())))?;
     let kernel = op.kernel(key)?;
-    if let Some((entry, key)) = short_path(op, args) {
-        // SAFETY: `short_path` has just checked the arguments.
-        return unsafe { run_flat::<MAX_INPUTS, MAX_OUTPUTS>(op, entry, key, args, attributes, slots) };
+    if let Some((entry, key)) = flat_kernel(op, args) {
+        // SAFETY: `flat_kernel` has just checked the arguments.
+        return unsafe { run_flat(op, entry, key, args, attributes, slots) };
     }
 
     let shape = broadcast_shapes(args.iter().map(|arg| arg.tensor().shape()))?;

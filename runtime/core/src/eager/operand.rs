@@ -65,7 +65,7 @@ impl Arg<'_> {
     }
 
     /// The tensor, once [`settle`](Self::settle) has been called.
-    #[inline]
+    #[inline(always)]
     pub(super) fn tensor(&self) -> &Tensor {
         self.as_tensor().expect("a settled argument is a tensor")
     }

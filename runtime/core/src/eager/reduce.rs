@@ -31,7 +31,7 @@ pub fn eval_reduce<K: Reduction<T>, T: Element>(
     let (op, mut args) = (K::def(), [Arg::Owned(input)]);
     let key = settle_all(op, &mut args, &[])?;
     assert!(op.accepts(&K::SIGNATURE) && key.compute() == T::DTYPE.compute());
-    let kernel = Kernel::Reduce(cpu::reduce::kernel::<K, T, Plain>);
+    let kernel = Kernel::Reduce(cpu::reduce::kernel_in::<K, T, Plain>);
     // SAFETY: the kernel was made for this signature and key.
     unsafe { call(op, key, kernel, args[0].tensor(), &(..).into_axes(), attributes) }
 }

@@ -32,7 +32,7 @@ pub fn eval_rowwise<K: Rowwise<T>, T: Element, const M: usize>(
         let mut args: Vec<_> = inputs.iter().map(Arg::Borrowed).collect();
         let key = settle_all(op, &mut args, &[])?;
         assert!(op.accepts(&K::SIGNATURE) && key.compute() == T::DTYPE.compute());
-        let kernel = Kernel::Rowwise(cpu::rowwise::kernel::<K, T, Plain>);
+        let kernel = Kernel::Rowwise(cpu::rowwise::kernel_in::<K, T, Plain>);
         // SAFETY: the kernel was made for this signature and key.
         unsafe {
             call(op.signature(), key, kernel, cpu::rowwise::measure::<K, T>, &mut args, attributes, slots)

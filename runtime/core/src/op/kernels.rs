@@ -1,7 +1,7 @@
 use super::{Kind, Param, Signature};
 use crate::body::{Elementwise, Reduction, Rowwise};
 use crate::cpu::{CpuKernel, elementwise, general, reduce, rowwise};
-use crate::simd::{Baseline, Best, Isa, Middle, SimdLevel};
+use crate::simd::{Baseline, Best, Middle, SimdLevel};
 use crate::{DType, Element};
 
 /// Code for one dtype at one SIMD level.
@@ -38,20 +38,20 @@ macro_rules! at_each_level {
 impl Kernels {
     /// The kernels of an elementwise body.
     pub const fn elementwise<K: Elementwise<T>, T: Element>() -> Self {
-        let levels = at_each_level!(L => Kernel::Elementwise(elementwise::kernel::<K, T, <L as Isa>::X4>));
+        let levels = at_each_level!(L => Kernel::Elementwise(elementwise::kernel::<K, T, L>));
         Self::generated(Kind::Elementwise, K::SIGNATURE, T::DTYPE, levels)
     }
 
     /// The kernels of a rowwise body.
     pub const fn rowwise<K: Rowwise<T>, T: Element>() -> Self {
-        let levels = at_each_level!(L => Kernel::Rowwise(rowwise::kernel::<K, T, <L as Isa>::X2>));
+        let levels = at_each_level!(L => Kernel::Rowwise(rowwise::kernel::<K, T, L>));
         let kernels = Self::generated(Kind::Rowwise, K::SIGNATURE, T::DTYPE, levels);
         Self { measure: Some(rowwise::measure::<K, T>), ..kernels }
     }
 
     /// The kernels of a reduce body.
     pub const fn reduce<K: Reduction<T>, T: Element>() -> Self {
-        let levels = at_each_level!(L => Kernel::Reduce(reduce::kernel::<K, T, <L as Isa>::X2>));
+        let levels = at_each_level!(L => Kernel::Reduce(reduce::kernel::<K, T, L>));
         Self::generated(Kind::Reduce, K::SIGNATURE, T::DTYPE, levels)
     }
 

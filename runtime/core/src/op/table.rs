@@ -42,6 +42,8 @@ pub struct OpDef {
     pub(crate) key_input: usize,
     /// Whether a parameter is fixed to a half type, which a kernel sees only through a copy.
     has_half: bool,
+    /// The number of inputs, if they and the only output are all of the type parameter.
+    pub(crate) uniform_inputs: Option<usize>,
     own: &'static [(DType, &'static Kernels)],
     pub(crate) shape: Option<ShapeFunction>,
     pub(crate) overwrites: bool,
@@ -59,7 +61,9 @@ impl OpDef {
         }
         let table = [const { [const { AtomicPtr::new(ptr::null_mut()) }; DType::COUNT] }; Backend::COUNT];
         let has_half = has_half(signature.inputs) || has_half(signature.outputs);
-        Self { table, signature, key_input, has_half, own, shape: None, overwrites: false }
+        let is_uniform = are_generic(signature.inputs) && are_generic(signature.outputs) && signature.outputs.len() == 1;
+        let uniform_inputs = if is_uniform { Some(signature.inputs.len()) } else { None };
+        Self { table, signature, key_input, has_half, uniform_inputs, own, shape: None, overwrites: false }
     }
 
     #[doc(hidden)]
@@ -163,6 +167,13 @@ impl OpDef {
             self.own.iter().filter(move |own| own.0 == dtype).map(|own| (0, self.signature.source, own.1));
         let added = KERNELS.iter().filter(move |added| added.dtype == dtype && ptr::eq((added.op)(), self));
         own.chain(added.map(|added| (added.priority, added.source, added.kernels)))
+    }
+}
+
+const fn are_generic(params: &[Param]) -> bool {
+    match params {
+        [] => true,
+        [first, rest @ ..] => matches!(first.dtype, TypeSpec::Generic) && are_generic(rest),
     }
 }
 

@@ -122,7 +122,21 @@ impl<D: Lanes, E: Element> Value<D, E> {
     /// If `index` is not below [`Lanes::LEN`].
     #[inline(always)]
     pub fn lane(self, index: usize) -> E {
-        E::from_lane(self.lanes()[index])
+        E::from_lane(self.detached().lanes()[index])
+    }
+
+    /// The first lane, in every lane.
+    #[inline(always)]
+    pub(crate) fn splat_first(self) -> Self {
+        D::splat(self.detached().lanes()[0])
+    }
+
+    /// A copy made register by register. Reading one lane of the original would have the optimiser
+    /// hold it in pieces everywhere, even in the loop that computes it.
+    #[inline(always)]
+    fn detached(self) -> Self {
+        // SAFETY: a value has `LEN` lanes.
+        Self(unsafe { D::read(self.lanes().as_ptr(), D::LEN) })
     }
 
     /// The even and the odd lanes of `self` followed by `other`.

@@ -5,6 +5,7 @@ mod lanes;
 mod level;
 pub(crate) mod math;
 mod one_lane;
+mod prefetch;
 mod tail;
 mod wide;
 
@@ -13,3 +14,5 @@ pub(crate) use isa::{Baseline, BaselineToken, Best, Middle, baseline_token};
 pub use lanes::Lanes;
 pub(crate) use lanes::{load, store};
 pub use level::SimdLevel;
+pub use prefetch::prefetch;
+pub(crate) use prefetch::prefetch_ahead;

@@ -14,10 +14,21 @@ pub(super) unsafe fn load<L: Pod, const N: usize>(source: *const L, count: usize
     lanes
 }
 
+/// Writes a piece for each bit of the byte count.
 #[inline(always)]
 pub(super) unsafe fn store<L: Pod, const N: usize>(lanes: [L; N], target: *mut L, count: usize) {
-    // SAFETY: as in `load`.
-    unsafe { target.copy_from_nonoverlapping(lanes.as_ptr(), count) };
+    let (source, bytes) = ((&raw const lanes).cast::<u8>(), count * size_of::<L>());
+    macro_rules! pieces {
+        ($($piece:literal)*) => {$(
+            if const { size_of::<L>() <= $piece && $piece <= size_of::<[L; N]>() } && bytes & $piece != 0 {
+                let offset = bytes & !(2 * $piece - 1);
+                // SAFETY: the piece ends within `bytes`, which both sides hold.
+                unsafe { target.cast::<u8>().add(offset).copy_from_nonoverlapping(source.add(offset), $piece) };
+            }
+        )*};
+    }
+    const { assert!(size_of::<[L; N]>() <= 512) };
+    pieces!(512 256 128 64 32 16 8 4 2 1);
 }
 
 #[cfg(target_arch = "x86_64")]
@@ -26,10 +37,9 @@ pub(super) mod x86 {
 
     use bytemuck::Pod;
 
-    /// Defines a load and a store that go register by register, and stop after the last in use.
-    /// A masked access touches only the bytes that its mask selects.
-    macro_rules! masked {
-        ($load:ident, $store:ident, $register:ty, $least:literal, $mask:ident, $read:ident, $write:ident) => {
+    /// Defines a load that goes register by register. It touches only the bytes that its masks select.
+    macro_rules! masked_load {
+        ($load:ident, $register:ty, $least:literal, $mask:ident, $read:ident) => {
             #[inline(always)]
             pub unsafe fn $load<L: Pod, const N: usize>(source: *const L, count: usize) -> [L; N] {
                 const WIDTH: usize = size_of::<$register>();
@@ -53,34 +63,29 @@ pub(super) mod x86 {
                 }
                 lanes
             }
-
-            #[inline(always)]
-            pub unsafe fn $store<L: Pod, const N: usize>(lanes: [L; N], target: *mut L, count: usize) {
-                const WIDTH: usize = size_of::<$register>();
-                if const { size_of::<L>() < $least } {
-                    // SAFETY: the caller's promise.
-                    return unsafe { super::store(lanes, target, count) };
-                }
-                let (bytes, mut done) = (count * size_of::<L>(), 0);
-                while done < size_of::<[L; N]>() && done < bytes {
-                    // SAFETY: as in the load.
-                    unsafe {
-                        let mut register: $register = std::mem::zeroed();
-                        let part = lanes.as_ptr().cast::<u8>().add(done);
-                        part.copy_to_nonoverlapping(
-                            (&raw mut register).cast(),
-                            WIDTH.min(size_of::<[L; N]>()),
-                        );
-                        $write(target.byte_add(done).cast(), $mask(bytes - done), register);
-                    }
-                    done += WIDTH;
-                }
-            }
         };
     }
 
-    masked!(load_avx512, store_avx512, __m512i, 1, byte_mask, read_bytes, _mm512_mask_storeu_epi8);
-    masked!(load_avx2, store_avx2, __m256i, 4, word_mask, _mm256_maskload_epi32, _mm256_maskstore_epi32);
+    masked_load!(load_avx512, __m512i, 1, byte_mask, read_bytes);
+    masked_load!(load_avx2, __m256i, 4, word_mask, _mm256_maskload_epi32);
+
+    // AMD's processors take some twenty cycles for a masked AVX2 store.
+    pub(in crate::simd) use super::store as store_avx2;
+
+    #[inline(always)]
+    pub unsafe fn store_avx512<L: Pod, const N: usize>(lanes: [L; N], target: *mut L, count: usize) {
+        let (bytes, mut done) = (count * size_of::<L>(), 0);
+        while done < size_of::<[L; N]>() && done < bytes {
+            // SAFETY: as in the load.
+            unsafe {
+                let mut register = _mm512_setzero_si512();
+                let part = lanes.as_ptr().cast::<u8>().add(done);
+                part.copy_to_nonoverlapping((&raw mut register).cast(), size_of::<[L; N]>().min(64));
+                _mm512_mask_storeu_epi8(target.byte_add(done).cast(), byte_mask(bytes - done), register);
+            }
+            done += 64;
+        }
+    }
 
     #[inline(always)]
     unsafe fn byte_mask(bytes: usize) -> __mmask64 {

@@ -298,9 +298,9 @@ impl<I: Target, const N: usize> Lanes for Wide<I, N> {
         // SAFETY: the caller's promise.
         unsafe {
             if count >= N {
-                *target.cast() = lanes;
+                *target.cast() = Self::read(lanes.as_ptr(), N);
             } else {
-                I::store_tail(lanes, target, count);
+                I::store_tail(Self::read(lanes.as_ptr(), N), target, count);
             }
         }
     }

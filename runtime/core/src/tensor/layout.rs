@@ -19,11 +19,13 @@ pub(crate) struct Layout {
     pub len: usize,
     /// Whether the elements are adjacent and in row-major order.
     pub contiguous: bool,
+    /// A small contiguous shape as one number, so that comparing it is one instruction. Otherwise 0.
+    pub packed: u64,
 }
 
 impl Layout {
     pub const SCALAR: Self =
-        Self { shape: Dims::new_const(), strides: Dims::new_const(), len: 1, contiguous: true };
+        Self { shape: Dims::new_const(), strides: Dims::new_const(), len: 1, contiguous: true, packed: 1 };
 
     /// Becomes the row-major layout of `shape`, which has `len` elements.
     #[inline(always)]
@@ -34,7 +36,7 @@ impl Layout {
         }
     }
 
-    fn replace_contiguous(&mut self, shape: &[usize], len: usize) {
+    pub fn replace_contiguous(&mut self, shape: &[usize], len: usize) {
         if self.shape.len() != shape.len() {
             self.shape.resize(shape.len(), 0);
             self.strides.resize(shape.len(), 0);
@@ -45,6 +47,8 @@ impl Layout {
             step *= extent;
         }
         (self.len, self.contiguous) = (len, true);
+        let fits = shape.len() <= 4 && shape.iter().all(|&extent| extent < 1 << 15);
+        self.packed = if fits { shape.iter().fold(1, |packed, &extent| packed << 15 | extent as u64) } else { 0 };
     }
 
     /// Becomes this layout. A contiguous one always has the row-major strides.
@@ -56,7 +60,7 @@ impl Layout {
                 shape: Dims::from_slice(shape),
                 strides: Dims::from_slice(strides),
                 len,
-                contiguous: false,
+                contiguous: false, packed: 0,
             };
         }
     }

@@ -90,6 +90,22 @@ fn owning(buffer: Buffer) -> UniqueArc<Node> {
     node
 }
 
+/// A node with a buffer of at least `bytes`.
+#[inline(always)]
+fn with_room(bytes: usize) -> Result<UniqueArc<Node>> {
+    /// By cache lines. The instruction that finds a logarithm is slow on some processors.
+    const SHELF_OF: [u8; SMALL_BYTES / 64 + 1] = {
+        let (mut table, mut lines) = ([1; _], 2);
+        while lines < table.len() {
+            table[lines] = (lines - 1).ilog2() as u8 + 2;
+            lines += 1;
+        }
+        table
+    };
+    let shelf = SHELF_OF.get(bytes.div_ceil(64)).map_or(SHELVES, |&shelf| shelf.into());
+    take(shelf).map_or_else(|| allocate(shelf, bytes), Ok)
+}
+
 #[inline(never)]
 fn allocate(shelf: usize, bytes: usize) -> Result<UniqueArc<Node>> {
     Ok(if shelf < SHELVES {
@@ -132,26 +148,29 @@ impl Tensor {
     /// A contiguous tensor whose elements are valid but arbitrary.
     #[inline]
     pub(crate) fn unfilled(dtype: DType, shape: &[usize]) -> Result<Self> {
-        Self::allocate(dtype, shape, element_count(shape)?)
+        let len = element_count(shape)?;
+        let mut node = with_room(len * dtype.size())?;
+        node.layout.set_contiguous(shape, len);
+        Ok(Self::seal_unfilled(node, dtype))
     }
 
     /// [`unfilled`](Self::unfilled), in the shape of `self`.
     #[inline(always)]
     pub(crate) fn unfilled_like(&self, dtype: DType) -> Result<Self> {
-        Self::allocate(dtype, self.shape(), self.len())
+        let mut node = with_room(self.len() * dtype.size())?;
+        if self.packed_shape() == 0 || node.layout.packed != self.packed_shape() {
+            node.layout.replace_contiguous(self.shape(), self.len());
+        }
+        Ok(Self::seal_unfilled(node, dtype))
     }
 
     #[inline(always)]
-    fn allocate(dtype: DType, shape: &[usize], len: usize) -> Result<Self> {
-        let bytes = len * dtype.size();
-        let shelf = ((bytes.saturating_sub(1) | 63).ilog2() - 4) as usize;
-        let mut node = take(shelf).map_or_else(|| allocate(shelf, bytes), Ok)?;
-        node.layout.set_contiguous(shape, len);
+    fn seal_unfilled(node: UniqueArc<Node>, dtype: DType) -> Self {
         if dtype == DType::Bool {
-            // SAFETY: the buffer has `bytes` bytes, and no other owner.
-            unsafe { node.data.write_bytes(0, bytes) };
+            // SAFETY: the buffer has a byte for each element, and no other owner.
+            unsafe { node.data.write_bytes(0, node.layout.len) };
         }
-        Ok(Self::seal(node, dtype))
+        Self::seal(node, dtype)
     }
 
     /// A tensor that takes over `elements`, which are in row-major order, with no copy.
@@ -214,6 +233,12 @@ impl Tensor {
     #[inline(always)]
     pub(super) fn layout(&self) -> &Layout {
         &self.0.layout
+    }
+
+    /// See [`Layout::packed`].
+    #[inline(always)]
+    pub(crate) fn packed_shape(&self) -> u64 {
+        self.0.layout.packed
     }
 
     /// The first element.

@@ -1,12 +1,13 @@
 //! Runs a body over adjacent elements.
 
+use std::cell::Cell;
 use std::marker::PhantomData;
 
 use crate::body::{At, Context, Elementwise, ElementwiseContext};
 use crate::cpu::check_access;
 use crate::limits::{MAX_INPUTS, MAX_OUTPUTS};
 use crate::op::{Attribute, attribute_value};
-use crate::simd::{Lanes, load, store};
+use crate::simd::{Isa, Lanes, load, prefetch_ahead, store};
 use crate::{Element, Value};
 
 /// Takes the inputs, the outputs, the number of elements and the attributes.
@@ -16,10 +17,33 @@ use crate::{Element, Value};
 /// output is either the very same memory as an input, or apart from every other operand.
 pub(crate) type Entry = unsafe fn(*const *mut u8, *const *mut u8, usize, &[Attribute<'_>]);
 
-pub(crate) unsafe fn kernel<K: Elementwise<T>, T: Element, D: Lanes>(
+/// Goes four registers at a time with no checks, and then one at a time through what is left.
+pub(crate) unsafe fn kernel<K: Elementwise<T>, T: Element, L: Isa>(
     inputs: *const *mut u8,
     outputs: *const *mut u8,
     len: usize,
+    attributes: &[Attribute<'_>],
+) {
+    let bulk = len - len % L::X4::LEN;
+    // SAFETY: the caller's promise, and the bulk is whole values.
+    unsafe {
+        if bulk > 0 {
+            run::<K, T, L::X4, true>(inputs, outputs, 0, bulk, attributes);
+        }
+        if bulk < len {
+            run::<K, T, L::X1, false>(inputs, outputs, bulk, len, attributes);
+        }
+    }
+}
+
+/// # Safety
+/// As for [`Entry`], and `start < end`. If `WHOLE`, both are multiples of `D::LEN`.
+#[inline(always)]
+unsafe fn run<K: Elementwise<T>, T: Element, D: Lanes, const WHOLE: bool>(
+    inputs: *const *mut u8,
+    outputs: *const *mut u8,
+    start: usize,
+    end: usize,
     attributes: &[Attribute<'_>],
 ) {
     D::vectorize(
@@ -30,7 +54,8 @@ pub(crate) unsafe fn kernel<K: Elementwise<T>, T: Element, D: Lanes>(
             let (inputs, outputs) = unsafe {
                 (copied(inputs, K::SIGNATURE.inputs.len()), copied(outputs, K::SIGNATURE.outputs.len()))
             };
-            K::run(&Elements::<K, T, D> { inputs, outputs, len, attributes, body: PhantomData });
+            let (position, body) = (Cell::new(start), PhantomData);
+            K::run(&Elements::<K, T, D, WHOLE> { inputs, outputs, position, end, attributes, body });
         },
     );
 }
@@ -43,15 +68,29 @@ unsafe fn copied<const N: usize>(pointers: *const *mut u8, count: usize) -> [*mu
     copy
 }
 
-struct Elements<'a, K, T, D> {
+struct Elements<'a, K, T, D, const WHOLE: bool> {
     inputs: [*mut u8; MAX_INPUTS],
     outputs: [*mut u8; MAX_OUTPUTS],
-    len: usize,
+    /// Always below `end`. It is kept here, and not trusted to the body.
+    position: Cell<usize>,
+    end: usize,
     attributes: &'a [Attribute<'a>],
     body: PhantomData<(K, T, D)>,
 }
 
-impl<K, T, D: Lanes> Context for &Elements<'_, K, T, D> {
+impl<K, T, D: Lanes, const WHOLE: bool> Elements<'_, K, T, D, WHOLE> {
+    /// The current element of an operand, and how many can be accessed from there.
+    #[inline(always)]
+    fn place<E>(&self, operand: *mut u8) -> (*mut E, usize) {
+        let place = operand.cast::<E>().wrapping_add(self.position.get());
+        if WHOLE {
+            prefetch_ahead::<D, E>(place);
+        }
+        (place, if WHOLE { D::LEN } else { self.end - self.position.get() })
+    }
+}
+
+impl<K, T, D: Lanes, const WHOLE: bool> Context for &Elements<'_, K, T, D, WHOLE> {
     type Domain = D;
 
     #[inline(always)]
@@ -60,31 +99,33 @@ impl<K, T, D: Lanes> Context for &Elements<'_, K, T, D> {
     }
 }
 
-impl<K: Elementwise<T>, T: Element, D: Lanes> ElementwiseContext for &Elements<'_, K, T, D> {
-    // The tail is a masked access in the same loop, so the body is compiled once.
+impl<K: Elementwise<T>, T: Element, D: Lanes, const WHOLE: bool> ElementwiseContext
+    for &Elements<'_, K, T, D, WHOLE>
+{
     #[inline(always)]
     fn each(self, body: impl Fn(At)) {
-        let mut start = 0;
-        while start < self.len {
-            body(At(start));
-            start += D::LEN;
+        loop {
+            body(At(self.position.get()));
+            match self.position.get() + D::LEN {
+                next if next < self.end => self.position.set(next),
+                _ => return,
+            }
         }
     }
 
     #[inline(always)]
-    fn input<E: Element>(self, index: usize, At(start): At) -> Value<D, E> {
+    fn input<E: Element>(self, index: usize, _: At) -> Value<D, E> {
         check_access::<T, E>(K::SIGNATURE.inputs, index);
+        let (source, count) = self.place(self.inputs[index]);
         // SAFETY: the type is the input's, and the count stops at its end.
-        unsafe {
-            load(self.inputs[index].cast::<E::Compute>().wrapping_add(start), self.len.saturating_sub(start))
-        }
+        unsafe { load(source, count) }
     }
 
     #[inline(always)]
-    fn output<E: Element>(self, index: usize, At(start): At, value: Value<D, E>) {
+    fn output<E: Element>(self, index: usize, _: At, value: Value<D, E>) {
         check_access::<T, E>(K::SIGNATURE.outputs, index);
-        let target = self.outputs[index].cast::<E::Compute>().wrapping_add(start);
+        let (target, count) = self.place(self.outputs[index]);
         // SAFETY: as in `input`.
-        unsafe { store(value, target, self.len.saturating_sub(start)) }
+        unsafe { store(value, target, count) }
     }
 }

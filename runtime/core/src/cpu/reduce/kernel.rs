@@ -6,7 +6,7 @@ use crate::body::{Context, ReduceContext, Reduction, State, Visitor};
 use crate::cpu::check_access;
 use crate::limits::MAX_STATE;
 use crate::op::{Attribute, attribute_value};
-use crate::simd::{Lanes, load, store};
+use crate::simd::{Isa, Lanes, load, prefetch_ahead, store};
 use crate::{Element, Value};
 
 /// What is combined: `len` things for each output. Strides count elements of the compute dtype.
@@ -41,7 +41,7 @@ pub(crate) struct Task<'a> {
 /// The bytes for one value of the state of every output, in whole vectors of the widest dtype.
 #[inline(always)]
 fn plane_bytes(outputs: usize) -> usize {
-    outputs.next_multiple_of(32) * 8
+    outputs.next_multiple_of(64) * 8
 }
 
 /// The bytes in a block of states.
@@ -54,8 +54,20 @@ pub(super) fn states_bytes(outputs: usize) -> usize {
 /// The source is readable and the sink is writable, as they describe themselves.
 pub(crate) type Entry = unsafe fn(&Task<'_>);
 
-pub(crate) unsafe fn kernel<K: Reduction<T>, T: Element, D: Lanes>(task: &Task<'_>) {
-    const { assert!(D::LEN <= 32) };
+/// Uses four registers where there is enough to fill them, and otherwise one.
+pub(crate) unsafe fn kernel<K: Reduction<T>, T: Element, L: Isa>(task: &Task<'_>) {
+    let is_wide = match task.source {
+        Source::Along { .. } => task.len >= 2 * L::X4::LEN,
+        _ => task.outputs >= L::X4::LEN,
+    };
+    // SAFETY: the caller's promise.
+    unsafe { if is_wide { kernel_in::<K, T, L::X4>(task) } else { kernel_in::<K, T, L::X1>(task) } }
+}
+
+/// An [`Entry`] for one domain.
+#[inline]
+pub(crate) unsafe fn kernel_in<K: Reduction<T>, T: Element, D: Lanes>(task: &Task<'_>) {
+    const { assert!(D::LEN <= 64) };
     D::vectorize(
         #[inline(always)]
         move || K::run(&Reducer::<K, T, D>(task, PhantomData)),
@@ -144,10 +156,12 @@ unsafe fn along<D: Lanes, X: Element, S: State<D>>(
         // Partial sums keep the rounding error small.
         let (mut part, end) = (start, len.min(done + 32 * D::LEN));
         while done < end {
+            let index = Value::iota() + Value::splat((first_index + done) as i64);
+            prefetch_ahead::<D, _>(row.wrapping_add(done));
             // SAFETY: the count stops at the end of the row.
-            let x = unsafe { load(row.add(done), len - done) };
-            let mut next = (*each)(x, Value::iota() + Value::splat((first_index + done) as i64));
+            let mut next = (*each)(unsafe { load(row.add(done), len - done) }, index);
             if len - done < D::LEN {
+                std::hint::cold_path();
                 next = next.zip(start, &mut Select(Value::first(len - done)));
             }
             part = (*combine)(part, next);
@@ -179,7 +193,7 @@ struct Insert<D: Lanes>(Value<D, bool>);
 impl<D: Lanes> Visitor<D> for Insert<D> {
     #[inline(always)]
     fn visit<E: Element>(&mut self, _: usize, a: Value<D, E>, b: Value<D, E>) -> Value<D, E> {
-        self.0.select(a, D::splat(b.lanes()[0]))
+        self.0.select(a, b.splat_first())
     }
 }
 

@@ -5,4 +5,4 @@ mod driver;
 mod kernel;
 
 pub(crate) use driver::{LEAF_ALONG, run};
-pub(crate) use kernel::{Entry, Sink, Source, Task, kernel};
+pub(crate) use kernel::{Entry, Sink, Source, Task, kernel, kernel_in};

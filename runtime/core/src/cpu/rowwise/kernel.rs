@@ -1,13 +1,14 @@
 //! Runs a body over rows of adjacent elements.
 
 use std::cell::Cell;
+use std::hint::cold_path;
 use std::marker::PhantomData;
 
 use super::padded;
 use crate::body::{At, Context, Length, RowContext, RowOf, Rowwise, lazy};
 use crate::cpu::check_access;
 use crate::op::{Attribute, attribute_value};
-use crate::simd::{Lanes, load, store};
+use crate::simd::{Isa, Lanes, load, prefetch_ahead, store};
 use crate::{Element, Number, Value};
 
 /// The rows of one operand.
@@ -34,7 +35,16 @@ pub(crate) struct Task<'a> {
 /// Each operand has `count` rows of its compute dtype, and the scratch is aligned and unshared.
 pub(crate) type Entry = unsafe fn(&Task<'_>);
 
-pub(crate) unsafe fn kernel<K: Rowwise<T>, T: Element, D: Lanes>(task: &Task<'_>) {
+/// Uses four registers where the rows are long enough to fill them, and otherwise one.
+pub(crate) unsafe fn kernel<K: Rowwise<T>, T: Element, L: Isa>(task: &Task<'_>) {
+    let is_wide = task.operands.iter().any(|rows| rows.len >= 2 * L::X4::LEN);
+    // SAFETY: the caller's promise.
+    unsafe { if is_wide { kernel_in::<K, T, L::X4>(task) } else { kernel_in::<K, T, L::X1>(task) } }
+}
+
+/// An [`Entry`] for one domain.
+#[inline]
+pub(crate) unsafe fn kernel_in<K: Rowwise<T>, T: Element, D: Lanes>(task: &Task<'_>) {
     D::vectorize(
         #[inline(always)]
         move || {
@@ -60,21 +70,34 @@ impl<E: Element> Clone for Run<E> {
 impl<E: Element> Copy for Run<E> {}
 
 impl<E: Element> Run<E> {
+    /// The elements from `start` on, cut to one value.
+    #[inline(always)]
+    fn count<D: Lanes>(self, start: usize) -> Option<usize> {
+        if start < self.len.saturating_sub(D::LEN - 1) {
+            return None;
+        }
+        cold_path();
+        Some(self.len.saturating_sub(start).min(D::LEN - 1))
+    }
+
     /// The first `len` elements as a row.
     #[inline(always)]
     fn row<D: Lanes>(self, len: usize) -> impl RowOf<D, E> {
         lazy(
             Length::of(len),
             #[inline(always)]
-            // SAFETY: the count stops at the end of the run.
-            move |At(start)| unsafe { load(self.data.wrapping_add(start), self.len.saturating_sub(start)) },
+            move |At(start)| {
+                let source = self.data.wrapping_add(start);
+                // SAFETY: the count stops at the end of the run.
+                unsafe { load(source, self.count::<D>(start).unwrap_or(D::LEN)) }
+            },
         )
     }
 
     #[inline(always)]
     fn store<D: Lanes>(self, start: usize, value: Value<D, E>) {
         // SAFETY: as above, and only outputs and scratch are stored to.
-        unsafe { store(value, self.data.wrapping_add(start), self.len.saturating_sub(start)) }
+        unsafe { store(value, self.data.wrapping_add(start), self.count::<D>(start).unwrap_or(D::LEN)) }
     }
 
     /// Computes `row` into the run, from `offset` on.
@@ -135,6 +158,7 @@ fn fold_span<D: Lanes, E: Number>(
     while start < end {
         let mut value = row.at(At(start));
         if end - start < D::LEN {
+            cold_path();
             value = Value::first(end - start).select(value, identity);
         }
         total = combine(total, value);

@@ -6,11 +6,11 @@ mod kernel;
 mod measure;
 
 pub(crate) use driver::run;
-pub(crate) use kernel::{Entry, kernel};
+pub(crate) use kernel::{Entry, kernel, kernel_in};
 pub(crate) use measure::{Measure, Measurement, measure};
 
 /// The elements of scratch that a kept row takes, so that every store to it is a whole vector.
 #[inline(always)]
 fn padded(len: usize) -> usize {
-    (len / 64 + 2) * 64
+    (len / 64 + 3) * 64
 }
