@@ -15,7 +15,12 @@ pub struct Case {
     pub targets: &'static [Target],
 }
 
-const fn case(name: &'static str, work: Work, shapes: &'static [&'static [usize]], targets: &'static [Target]) -> Case {
+const fn case(
+    name: &'static str,
+    work: Work,
+    shapes: &'static [&'static [usize]],
+    targets: &'static [Target],
+) -> Case {
     Case { name, work, shapes, targets }
 }
 

@@ -56,7 +56,10 @@ fn main() -> Result<()> {
         let name = format!("MiniLM forward pass, {count} tokens");
         if is_chosen(&name) {
             let tokens: Vec<u32> = (0..count).map(|index| 1000 + index * 211).collect();
-            let prepared = vec![("opsmith", ours::bert(&model, &tokens)), ("candle", peers::candle::bert(&model, &tokens))];
+            let prepared = vec![
+                ("opsmith", ours::bert(&model, &tokens)),
+                ("candle", peers::candle::bert(&model, &tokens)),
+            ];
             compare(&name, prepared, &[("candle", 1.0)])?;
         }
     }

@@ -22,7 +22,8 @@ fn check(runners: &mut [Named<Box<dyn Runner>>]) -> Result<()> {
     let limit = TOLERANCE * expected.iter().fold(0.0, |largest, value| value.abs().max(largest));
     for (name, runner) in &mut runners[1..] {
         let found = runner.result()?;
-        if found.len() != expected.len() || !found.iter().zip(&expected).all(|(a, b)| (a - b).abs() <= limit) {
+        if found.len() != expected.len() || !found.iter().zip(&expected).all(|(a, b)| (a - b).abs() <= limit)
+        {
             return Err(format!("{name} and opsmith give different results").into());
         }
     }
@@ -40,7 +41,8 @@ fn calls_per_sample(runner: &mut dyn Runner) -> Result<u32> {
 /// The seconds per call of each runner: the least, over interleaved rounds, of a round's median.
 pub fn measure(mut runners: Vec<Named<Box<dyn Runner>>>) -> Result<Vec<Named<f64>>> {
     check(&mut runners)?;
-    let calls = runners.iter_mut().map(|(_, runner)| calls_per_sample(&mut **runner)).collect::<Result<Vec<_>>>()?;
+    let calls =
+        runners.iter_mut().map(|(_, runner)| calls_per_sample(&mut **runner)).collect::<Result<Vec<_>>>()?;
     let mut times: Vec<_> = runners.iter().map(|&(name, _)| (name, f64::INFINITY)).collect();
     for _ in 0..ROUNDS {
         for (((_, runner), &calls), (_, best)) in runners.iter_mut().zip(&calls).zip(&mut times) {

@@ -19,3 +19,22 @@ pub mod prelude {
 
     pub use crate::ops;
 }
+
+/// Compiles and runs the code in the manual.
+#[cfg(doctest)]
+mod manual {
+    macro_rules! pages {
+        ($($name:ident $path:literal,)*) => {$(
+            #[doc = include_str!(concat!("../../", $path))]
+            mod $name {}
+        )*};
+    }
+
+    pages! {
+        readme "README.md",
+        kernels "docs/kernels.md",
+        manifest "docs/manifest.md",
+        tensors "docs/tensors.md",
+        writing_ops "docs/writing-ops.md",
+    }
+}

@@ -15,14 +15,27 @@ fn swap<T: Float>(a: T, b: T) -> (T, T) {
 #[test]
 fn any_layouts_broadcast() -> Result<()> {
     check(400, |random| {
-        let dtype = random.pick(&[DType::U8, DType::I64, DType::F16, DType::BF16, DType::F32, DType::F32, DType::F64]);
+        let dtype = random.pick(&[
+            DType::U8,
+            DType::I64,
+            DType::F16,
+            DType::BF16,
+            DType::F32,
+            DType::F32,
+            DType::F64,
+        ]);
         let shape = random.shape(20_000);
         let shapes = [random.narrowed(&shape), shape.clone(), random.narrowed(&shape)];
         let (a, b) = (random.tensor(dtype, &shapes[0])?, random.tensor(dtype, &shapes[1])?);
         let mask = random.tensor(DType::Bool, &shapes[2])?;
         let [x, y, m] = [&a, &b, &mask].map(|tensor| values(&tensor.expand(&shape).unwrap()));
-        let (blended, greater) = if random.below(2) == 0 { blend(a, b, mask)? } else { blend(&a, &b, &mask)? };
-        assert_holds(&blended, &shape, (0..x.len()).map(|i| if m[i] == 1.0 { x[i] * y[i] } else { x[i] + y[i] }));
+        let (blended, greater) =
+            if random.below(2) == 0 { blend(a, b, mask)? } else { blend(&a, &b, &mask)? };
+        assert_holds(
+            &blended,
+            &shape,
+            (0..x.len()).map(|i| if m[i] == 1.0 { x[i] * y[i] } else { x[i] + y[i] }),
+        );
         assert_holds(&greater, &shape, (0..x.len()).map(|i| f64::from(x[i] > y[i])));
         Ok(())
     })
@@ -94,7 +107,10 @@ fn a_scalar_takes_the_tensors_dtype() -> Result<()> {
     assert_holds(&(2.0 - (&halves * 0.25)?)?, &[600, 3], [1.75; 1800]);
     assert_holds(&(10 / Tensor::from_slice(&[3u8, 0]))?, &[2], [3.0, 0.0]);
     assert_eq!(message(&big * 2.5), "mul: `b` is 2.5, which i64 cannot hold; cast the tensor first");
-    assert_eq!(message(Tensor::scalar(1u8) + 256), "add: `b` is 256, which u8 cannot hold; cast the tensor first");
+    assert_eq!(
+        message(Tensor::scalar(1u8) + 256),
+        "add: `b` is 256, which u8 cannot hold; cast the tensor first"
+    );
     assert_eq!(message(&big + f64::NAN), "add: `b` is NaN, which i64 cannot hold; cast the tensor first");
     Ok(())
 }
@@ -119,7 +135,10 @@ fn errors_name_the_op_the_cause_and_the_fix() -> Result<()> {
         message(&x + &doubles),
         "add: `b` is f64, but an earlier input made `T` f32 in `add(a: T, b: T) -> T`; convert one with `cast`"
     );
-    assert_eq!(message(blend(&x, &x, &x)), "blend: `mask` must be bool, but it is f32; convert it with `cast`");
+    assert_eq!(
+        message(blend(&x, &x, &x)),
+        "blend: `mask` must be bool, but it is f32; convert it with `cast`"
+    );
     assert_eq!(
         message(swap(&doubles, &doubles)),
         "swap: no kernel for f64 (it has: f32); cast the input, or add one with #[kernel]"

@@ -39,7 +39,10 @@ fn a_cut_file_is_an_error() -> Result<()> {
 fn a_refused_save_keeps_the_old_file() -> Result<()> {
     let x = Tensor::scalar(1u8);
     file::save(path("kept"), [("x", &x)])?;
-    assert_eq!(message(file::save(path("kept"), [("y", &x), ("y", &x)])), "two tensors are named \"y\"; rename one");
+    assert_eq!(
+        message(file::save(path("kept"), [("y", &x), ("y", &x)])),
+        "two tensors are named \"y\"; rename one"
+    );
     assert!(file::load(path("kept"))?.contains_key("x"));
     Ok(())
 }

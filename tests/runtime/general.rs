@@ -63,8 +63,13 @@ fn an_output_starts_as_zeros() -> Result<()> {
 #[test]
 fn a_refused_call_changes_nothing() -> Result<()> {
     let mut total = Tensor::ones(DType::F32, [3])?;
-    assert_eq!(message(accumulate(&mut total, &[Tensor::ones(DType::F32, [2])?], None)), "accumulate: the parts differ");
-    assert!(message(accumulate(&mut total, &[Tensor::ones(DType::U8, [3])?], None)).contains("`parts` is u8"));
+    assert_eq!(
+        message(accumulate(&mut total, &[Tensor::ones(DType::F32, [2])?], None)),
+        "accumulate: the parts differ"
+    );
+    assert!(
+        message(accumulate(&mut total, &[Tensor::ones(DType::U8, [3])?], None)).contains("`parts` is u8")
+    );
     assert_holds(&total, &[3], [1.0; 3]);
     Ok(())
 }

@@ -22,20 +22,29 @@ fn checksum<T: Number>(x: T) -> Elem<i64> {
 fn check_axes(random: &mut Random, shape: &[usize]) -> Result<()> {
     let dtype = random.pick(&[DType::U8, DType::F16, DType::F32, DType::F32, DType::F64]);
     let axes: Vec<_> = (0..shape.len()).filter(|_| random.below(2) == 0).collect();
-    let kept: Vec<_> = (0..shape.len()).map(|axis| if axes.contains(&axis) { 1 } else { shape[axis] }).collect();
+    let kept: Vec<_> =
+        (0..shape.len()).map(|axis| if axes.contains(&axis) { 1 } else { shape[axis] }).collect();
     let x = random.tensor(dtype, shape)?;
     let mut groups = vec![Vec::new(); kept.iter().product()];
     for (position, value) in values(&x).into_iter().enumerate() {
-        let group = index_of(position, shape).iter().zip(&kept).fold(0, |group, (index, extent)| group * extent + index % extent);
+        let group = index_of(position, shape)
+            .iter()
+            .zip(&kept)
+            .fold(0, |group, (index, extent)| group * extent + index % extent);
         groups[group].push(value);
     }
     let wrap = if dtype == DType::U8 { 256.0 } else { f64::INFINITY };
-    assert_holds(&total(&x, Keep(&axes))?, &kept, groups.iter().map(|group| group.iter().sum::<f64>() % wrap));
+    assert_holds(
+        &total(&x, Keep(&axes))?,
+        &kept,
+        groups.iter().map(|group| group.iter().sum::<f64>() % wrap),
+    );
     let expected = groups.iter().map(|group| {
         let weighted: f64 = group.iter().enumerate().map(|(index, value)| index as f64 * value).sum();
         weighted + group.iter().copied().fold(0.0, f64::max) * group.len() as f64
     });
-    let dropped: Vec<_> = (0..shape.len()).filter(|axis| !axes.contains(axis)).map(|axis| shape[axis]).collect();
+    let dropped: Vec<_> =
+        (0..shape.len()).filter(|axis| !axes.contains(axis)).map(|axis| shape[axis]).collect();
     assert_holds(&checksum(&x, &axes)?, &dropped, expected);
     Ok(())
 }

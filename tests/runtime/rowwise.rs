@@ -31,19 +31,26 @@ fn any_layouts_broadcast() -> Result<()> {
         let with = |leading: &[usize], len| [leading, &[len]].concat();
         let (shape, per_row) = (with(&leading, len), with(&leading, 1));
         let x = random.tensor(dtype, &shape)?;
-        let narrowed = [with(&random.narrowed(&leading), random.pick(&[len, len, 1])), random.narrowed(&per_row)];
+        let narrowed =
+            [with(&random.narrowed(&leading), random.pick(&[len, len, 1])), random.narrowed(&per_row)];
         let (weight, offset) = (random.tensor(dtype, &narrowed[0])?, random.tensor(dtype, &narrowed[1])?);
         let (scaled, sums) = statistics(&x, &weight, &offset)?;
 
-        let (x, weight, offset) = (values(&x), values(&weight.expand(&shape)?), values(&offset.expand(&per_row)?));
+        let (x, weight, offset) =
+            (values(&x), values(&weight.expand(&shape)?), values(&offset.expand(&per_row)?));
         let row = |all: &[f64], index: usize| all[index * len..][..len].to_vec();
         let expected = (0..offset.len()).flat_map(|index| {
             let (x, weight) = (row(&x, index), row(&weight, index));
-            let shift = weight.iter().copied().fold(9.0, f64::min) - x.iter().copied().fold(0.0, f64::max) + offset[index];
+            let shift = weight.iter().copied().fold(9.0, f64::min) - x.iter().copied().fold(0.0, f64::max)
+                + offset[index];
             x.into_iter().zip(weight).map(move |(x, weight)| x * weight + shift)
         });
         assert_holds(&scaled, &shape, expected);
-        assert_holds(&sums, &per_row, (0..offset.len()).map(|index| row(&x, index).iter().map(|x| x + 1.0).sum()));
+        assert_holds(
+            &sums,
+            &per_row,
+            (0..offset.len()).map(|index| row(&x, index).iter().map(|x| x + 1.0).sum()),
+        );
         Ok(())
     })
 }
@@ -51,7 +58,8 @@ fn any_layouts_broadcast() -> Result<()> {
 #[test]
 fn rows_split_and_join() -> Result<()> {
     check(100, |random| {
-        let (half, dtype) = (random.pick(&[1, 3, 16, 17, 32, 63, 64, 65, 2500]), random.pick(&[DType::BF16, DType::F32]));
+        let (half, dtype) =
+            (random.pick(&[1, 3, 16, 17, 32, 63, 64, 65, 2500]), random.pick(&[DType::BF16, DType::F32]));
         let shape = [random.pick(&[1, 5, 20]), 2 * half];
         let x = random.tensor(dtype, &shape)?;
         let ((zipped, unzipped), x) = (shuffles(&x)?, values(&x));

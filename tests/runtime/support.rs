@@ -54,10 +54,15 @@ impl Random {
                 _ => (extent, 1, 0),
             })
             .collect();
-        let stored: Vec<_> = cuts.iter().map(|&(kept, step, offset)| kept * step.unsigned_abs() as usize + offset).collect();
+        let stored: Vec<_> =
+            cuts.iter().map(|&(kept, step, offset)| kept * step.unsigned_abs() as usize + offset).collect();
         let mut tensor = Tensor::from_fn(stored, |_| self.0.u8(..8))?.cast(dtype)?;
         for (axis, &(_, step, offset)) in (0..).zip(&cuts) {
-            tensor = if step < 0 { tensor.flip(axis)? } else { tensor.slice_step(axis, offset as i64, i64::MAX, step)? };
+            tensor = if step < 0 {
+                tensor.flip(axis)?
+            } else {
+                tensor.slice_step(axis, offset as i64, i64::MAX, step)?
+            };
         }
         let mut back = vec![0; rank];
         (0..).zip(order).for_each(|(stored, axis)| back[axis] = stored);

@@ -74,7 +74,10 @@ fn mistakes_name_their_fix() {
     assert_eq!(message(x.reshape([4])), "cannot reshape [2, 3] (6 elements) to [4] (4 elements)");
     assert_eq!(message(x.permute([0, 0])), "[0, 0] is not an order of 2 axes; name each axis once");
     assert_eq!(message(x.index(1, -4)), "index -4 is out of range for axis 1, whose extent is 3");
-    assert_eq!(message(x.to_vec::<f64>()), "the elements are f32, not f64; read them as f32, or cast the tensor first");
+    assert_eq!(
+        message(x.to_vec::<f64>()),
+        "the elements are f32, not f64; read them as f32, or cast the tensor first"
+    );
 }
 
 #[test]
@@ -92,6 +95,9 @@ fn printing_is_aligned_and_bounded() -> Result<()> {
     assert_eq!(format!("{x:.1}"), "[[  1.5, -20.0],\n [  NaN,   4.0]] f32[2, 2]");
     assert_eq!(Tensor::scalar(true).to_string(), "true bool[]");
     assert_eq!(Tensor::zeros(DType::I8, [2, 0])?.to_string(), "[] i8[2, 0]");
-    assert_eq!(Tensor::scalar(7u8).expand([1 << 40])?.to_string(), "[7, 7, 7, ..., 7, 7, 7] u8[1099511627776]");
+    assert_eq!(
+        Tensor::scalar(7u8).expand([1 << 40])?.to_string(),
+        "[7, 7, 7, ..., 7, 7, 7] u8[1099511627776]"
+    );
     Ok(())
 }

@@ -46,7 +46,9 @@ fn one_thread_stays_on_the_caller() -> Result<()> {
 #[test]
 fn the_error_is_that_of_the_first_unit() {
     let result = cpu(4).split(1000, COSTLY, |mut range| {
-        range.find(|&unit| unit >= 300).map_or(Ok(()), |unit| Err(Error::new(ErrorKind::Index, unit.to_string())))
+        range
+            .find(|&unit| unit >= 300)
+            .map_or(Ok(()), |unit| Err(Error::new(ErrorKind::Index, unit.to_string())))
     });
     assert_eq!(message(result), "300");
 }

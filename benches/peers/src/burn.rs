@@ -13,7 +13,10 @@ pub fn prepare(work: Work, inputs: &[Input]) -> Prepared {
     let [a, b, c] = [0, 1, 2].map(|index| {
         let Input { shape, values } = &inputs[index % inputs.len()];
         let columns = shape[shape.len() - 1];
-        Tensor::<2>::from_data(TensorData::new(values.clone(), [values.len() / columns, columns]), &Device::flex())
+        Tensor::<2>::from_data(
+            TensorData::new(values.clone(), [values.len() / columns, columns]),
+            &Device::flex(),
+        )
     });
     let half = inputs[0].values.len() / 2;
     match work {

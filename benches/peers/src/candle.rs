@@ -42,7 +42,8 @@ pub fn prepare(work: Work, inputs: &[Input]) -> Prepared {
 pub fn bert(folder: &Path, tokens: &[u32]) -> Prepared {
     let config = serde_json::from_slice(&std::fs::read(folder.join("config.json"))?)?;
     let weights = std::fs::read(folder.join("model.safetensors"))?;
-    let model = BertModel::load(VarBuilder::from_buffered_safetensors(weights, DType::F32, &Device::Cpu)?, &config)?;
+    let model =
+        BertModel::load(VarBuilder::from_buffered_safetensors(weights, DType::F32, &Device::Cpu)?, &config)?;
     let tokens = Tensor::from_slice(tokens, (1, tokens.len()), &Device::Cpu)?;
     let types = tokens.zeros_like()?;
     run(move || model.forward(&tokens, &types, None))

@@ -5,14 +5,14 @@
 // Generated code names the runtime `::opsmith`, here as in any other crate.
 extern crate self as opsmith;
 
+#[doc(hidden)]
+#[path = "expansion.rs"]
+pub mod __private;
 mod body;
 pub mod cpu;
 mod eager;
 mod element;
 mod error;
-#[doc(hidden)]
-#[path = "expansion.rs"]
-pub mod __private;
 pub mod memory;
 pub mod op;
 pub mod ops;
@@ -27,9 +27,9 @@ pub use element::{Element, Float, Integer, Logical, Number, Scalar};
 pub use error::{Error, ErrorKind, Result};
 pub use half::{bf16, f16};
 pub use opsmith_types::{DType, limits};
+pub use tensor::Tensor;
 #[cfg(feature = "safetensors")]
 pub use tensor::file;
-pub use tensor::Tensor;
 pub use value::{Domain, Plain, Value};
 
 /// Helpers for shape functions.

@@ -27,8 +27,11 @@ fn another_crates_ops_run() -> Result<()> {
 
 #[test]
 fn the_registry_lists_every_crate() {
-    let names: Vec<_> = opsmith::op::all().iter().map(|op| (op.signature().crate_name(), op.name())).collect();
-    for name in [("declares", "swiglu"), ("declares", "mish"), ("linking", "leaky_mish"), ("opsmith_core", "add")] {
+    let names: Vec<_> =
+        opsmith::op::all().iter().map(|op| (op.signature().crate_name(), op.name())).collect();
+    for name in
+        [("declares", "swiglu"), ("declares", "mish"), ("linking", "leaky_mish"), ("opsmith_core", "add")]
+    {
         assert!(names.contains(&name), "{name:?} is not among {names:?}");
     }
     assert_eq!(declares::marker::def().dtypes(Backend::Cpu), [DType::I32, DType::U8, DType::F32, DType::F64]);

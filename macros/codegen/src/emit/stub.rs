@@ -30,7 +30,8 @@ pub(crate) fn stub(signature: &Signature) -> TokenStream {
         quote!(pub fn run_kernel<T, L, C, F>(_: F, _: F, _: C, _: &mut __rt::Call<'_>) -> __rt::Result<()>),
     ]);
     let (owner, hidden) = (signature.owner(), hidden_type(signature));
-    let rest = private(quote!(impl #owner { pub const NAMES_LIMITS: bool = false; #(#methods { loop {} })* }));
+    let rest =
+        private(quote!(impl #owner { pub const NAMES_LIMITS: bool = false; #(#methods { loop {} })* }));
     quote! {
         #[allow(unused_variables)]
         #function { loop {} }

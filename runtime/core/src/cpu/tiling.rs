@@ -11,11 +11,11 @@ use crate::{DType, Result};
 /// The elements in a tile that is copied. Several such tiles fit the first-level cache.
 pub(super) const TILE: usize = 2048;
 
-/// A row shorter than this is not worth a call of its own.
+/// A tile of fewer elements than this is mostly overhead.
 pub(super) const SHORT: usize = 64;
 
 /// The rows and columns of a tile whose columns are far apart in memory.
-const TRANSPOSED: (usize, usize) = (32, 256);
+const TRANSPOSED: (usize, usize) = (16, 512);
 
 pub(super) type PerOperand<T> = SmallVec<[T; 6]>;
 

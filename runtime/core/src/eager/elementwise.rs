@@ -5,7 +5,7 @@ use std::ptr;
 use smallvec::SmallVec;
 
 use super::operand::{Arg, output_dtype, settle_all};
-use super::{Slots, outputs, run_replacement};
+use super::{Slots, filled_array, outputs, run_replacement};
 use crate::cpu::{self, Cpu, GRAIN};
 use crate::limits::{MAX_INPUTS, MAX_OUTPUTS};
 use crate::op::{Attribute, Kernel, OpDef};
@@ -25,9 +25,9 @@ pub fn elementwise<const N: usize, const M: usize>(
         && let Some(entry) = uniform_kernel(op, &args)
     {
         // SAFETY: the arguments have just been checked.
-        let output = unsafe { run_uniform(entry, args, attributes) }.map_err(|error| error.in_op(op.name()))?;
-        let mut output = Some(output);
-        return Ok([(); M].map(|()| output.take().expect("there is one output")));
+        let output =
+            unsafe { run_uniform(entry, args, attributes) }.map_err(|error| error.in_op(op.name()))?;
+        return Ok(filled_array([Some(output)].as_mut_slice()));
     }
     // Moved, so that the path above can keep the arguments in registers.
     outputs(op, move |slots| call(op, &mut args, attributes, slots))
@@ -42,7 +42,8 @@ fn uniform_kernel<const N: usize>(op: &OpDef, args: &[Arg<'_>; N]) -> Option<cpu
         arg.as_tensor().filter(|tensor| tensor.packed_shape() == shape && tensor.dtype() == key)?;
     }
     let &Kernel::Elementwise(entry) = op.warm(key)? else { return None };
-    (op.uniform_inputs == Some(N) && shape != 0 && first.len() < GRAIN && key == key.compute()).then_some(entry)
+    (op.uniform_inputs == Some(N) && shape != 0 && first.len() < GRAIN && key == key.compute())
+        .then_some(entry)
 }
 
 /// # Safety
@@ -53,15 +54,16 @@ unsafe fn run_uniform<const N: usize>(
     mut args: [Arg<'_>; N],
     attributes: &[Attribute<'_>],
 ) -> Result<Tensor> {
-    let (sources, mut reused) = (args.each_ref().map(|arg| arg.tensor().data()), None);
-    for arg in &mut args {
+    let (mut sources, mut reused) = ([ptr::null_mut(); N], None);
+    for (index, arg) in args.iter_mut().enumerate() {
+        sources[index] = arg.tensor().data();
         if reused.is_none() && matches!(arg, Arg::Owned(tensor) if tensor.is_writable()) {
             reused = arg.take();
         }
     }
     let output = match reused {
         Some(tensor) => tensor,
-        None => args[0].tensor().unfilled_like(args[0].tensor().dtype())?,
+        None => args[0].tensor().unfilled_like()?,
     };
     // SAFETY: as in `run_flat`.
     unsafe { entry(sources.as_ptr(), &output.data(), output.len(), attributes) };
@@ -111,7 +113,7 @@ unsafe fn run_flat(
         let output = match args.iter_mut().find(reusable).and_then(Arg::take) {
             Some(tensor) => tensor,
             // An argument that was taken is an earlier output now.
-            None => slots[0].as_ref().unwrap_or_else(|| args[0].tensor()).unfilled_like(dtype)?,
+            None => Tensor::unfilled(dtype, slots[0].as_ref().unwrap_or_else(|| args[0].tensor()).shape())?,
         };
         targets[index] = output.data();
         slots[index] = Some(output);

@@ -34,9 +34,17 @@ fn outputs<const M: usize>(op: &OpDef, fill: impl FnOnce(&mut Slots) -> Result<(
     assert!(M == op.signature().outputs.len());
     let mut slots = [const { None }; M];
     match fill(&mut slots) {
-        Ok(()) => Ok(slots.map(|slot| slot.expect("a call that succeeds has every output"))),
+        Ok(()) => Ok(filled_array(&mut slots)),
         Err(error) => Err(error.in_op(op.name())),
     }
+}
+
+#[inline(always)]
+fn filled_array<const M: usize>(slots: &mut Slots) -> [Tensor; M] {
+    std::array::from_fn(
+        #[inline(always)]
+        |index| slots[index].take().expect("a call that succeeds has every output"),
+    )
 }
 
 /// Runs a hand-written kernel that stands in for a body.

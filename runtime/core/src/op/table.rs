@@ -61,7 +61,8 @@ impl OpDef {
         }
         let table = [const { [const { AtomicPtr::new(ptr::null_mut()) }; DType::COUNT] }; Backend::COUNT];
         let has_half = has_half(signature.inputs) || has_half(signature.outputs);
-        let is_uniform = are_generic(signature.inputs) && are_generic(signature.outputs) && signature.outputs.len() == 1;
+        let is_uniform =
+            are_generic(signature.inputs) && are_generic(signature.outputs) && signature.outputs.len() == 1;
         let uniform_inputs = if is_uniform { Some(signature.inputs.len()) } else { None };
         Self { table, signature, key_input, has_half, uniform_inputs, own, shape: None, overwrites: false }
     }

@@ -6,6 +6,20 @@ use crate::DType;
 use crate::element::{Element, Lane, Number};
 use crate::value::{Domain, Value, int};
 
+/// Runs `$step` for half of `$lanes`, a quarter, and so on down to 1. Written out, so that each is a constant.
+macro_rules! for_each_halving {
+    ($lanes:expr, $distance:ident => $step:expr) => {
+        for_each_halving!($lanes, $distance => $step, 32 16 8 4 2 1)
+    };
+    ($lanes:expr, $distance:ident => $step:expr, $($value:literal)*) => {
+        $(if const { $value < $lanes } {
+            let $distance = $value;
+            $step;
+        })*
+    };
+}
+pub(crate) use for_each_halving;
+
 /// A domain of SIMD lanes, such as [`Isa::X1`](super::Isa::X1).
 pub trait Lanes: Domain {
     /// How many lanes a value has, whatever its dtype. A power of two.
@@ -36,6 +50,10 @@ pub trait Lanes: Domain {
     fn deinterleave<L: Lane>(a: Self::Repr<L>, b: Self::Repr<L>) -> [Self::Repr<L>; 2];
     #[doc(hidden)]
     fn interleave<L: Lane>(a: Self::Repr<L>, b: Self::Repr<L>) -> [Self::Repr<L>; 2];
+
+    /// Exchanges neighbouring runs of `distance` lanes, in a value that repeats every two of them.
+    #[doc(hidden)]
+    fn exchange<L: Lane>(lanes: Self::Repr<L>, distance: usize) -> Self::Repr<L>;
 
     /// Reads up to `count` lanes, and zeroes the rest.
     ///
@@ -153,16 +171,17 @@ impl<D: Lanes, E: Element> Value<D, E> {
         (Self(low), Self(high))
     }
 
-    /// Combines all lanes pairwise, and leaves the result in every lane.
+    /// Combines all lanes pairwise, and leaves the result in every lane. `combine` must be commutative.
     #[inline(always)]
     pub fn fold_lanes(mut self, combine: impl Fn(Self, Self) -> Self) -> Self {
-        let mut width = D::LEN;
-        while width > 1 {
-            let (even, odd) = self.deinterleave(self);
-            self = combine(even, odd);
-            width /= 2;
-        }
+        for_each_halving!(D::LEN, distance => self = combine(self, self.exchange(distance)));
         self
+    }
+
+    /// See [`Lanes::exchange`].
+    #[inline(always)]
+    pub(crate) fn exchange(self, distance: usize) -> Self {
+        Self(D::exchange::<E::Lane>(self.0, distance))
     }
 
     #[inline(always)]

@@ -43,6 +43,10 @@ impl Lanes for Plain {
         [a, b]
     }
 
+    fn exchange<L: Lane>(lane: L, _: usize) -> L {
+        lane
+    }
+
     unsafe fn read<L: Lane>(source: *const L, count: usize) -> L {
         // SAFETY: the caller's promise.
         if count > 0 { unsafe { *source } } else { L::zeroed() }

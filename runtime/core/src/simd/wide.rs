@@ -280,6 +280,28 @@ impl<I: Target, const N: usize> Lanes for Wide<I, N> {
     }
 
     #[inline(always)]
+    fn exchange<L: Lane>(lanes: [L; N], distance: usize) -> [L; N] {
+        if const { N < Vector::<I, L>::LEN } {
+            return by_lanes!(L, |index| lanes[(index ^ distance) % N]);
+        }
+        let length = Vector::<I, L>::LEN;
+        by_registers!(Vector<I, L>, |start| {
+            let register = get::<_, Vector<I, L>, N>(I::token(), &lanes, (start ^ distance) % N / length * length);
+            // As the value repeats, a rotation does the same, and one within 128 bits is the fastest.
+            macro_rules! rotated {
+                ($($shift:literal)*) => {
+                    match distance {
+                        $($shift if const { $shift * size_of::<L>() < 16 } => register.slide_within_blocks::<$shift>(register),
+                        $shift if const { $shift < Vector::<I, L>::LEN } => register.slide::<$shift>(register),)*
+                        _ => register,
+                    }
+                };
+            }
+            rotated!(1 2 4 8 16 32)
+        })
+    }
+
+    #[inline(always)]
     unsafe fn read<L: Lane>(source: *const L, count: usize) -> [L; N] {
         if count >= N {
             if const { N < Vector::<I, L>::LEN } {

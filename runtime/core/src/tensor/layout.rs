@@ -48,7 +48,8 @@ impl Layout {
         }
         (self.len, self.contiguous) = (len, true);
         let fits = shape.len() <= 4 && shape.iter().all(|&extent| extent < 1 << 15);
-        self.packed = if fits { shape.iter().fold(1, |packed, &extent| packed << 15 | extent as u64) } else { 0 };
+        self.packed =
+            if fits { shape.iter().fold(1, |packed, &extent| packed << 15 | extent as u64) } else { 0 };
     }
 
     /// Becomes this layout. A contiguous one always has the row-major strides.
@@ -60,7 +61,8 @@ impl Layout {
                 shape: Dims::from_slice(shape),
                 strides: Dims::from_slice(strides),
                 len,
-                contiguous: false, packed: 0,
+                contiguous: false,
+                packed: 0,
             };
         }
     }

@@ -5,7 +5,7 @@
 #![expect(unsafe_code)]
 
 use std::cell::Cell;
-use std::mem::ManuallyDrop;
+use std::mem::{self, ManuallyDrop};
 
 use triomphe::{Arc, UniqueArc};
 
@@ -27,6 +27,11 @@ struct Node {
     dtype: DType,
     /// Where the node goes when it is dropped: 0 if it has no buffer to keep.
     shelf: u8,
+    /// The shelf that has room for a tensor of this dtype and shape.
+    fitting_shelf: u8,
+    /// On a shelf: how many nodes are below this one, and the first of them.
+    depth: u8,
+    below: Option<UniqueArc<Node>>,
     layout: Layout,
     /// The tensor that owns a view's memory.
     base: Option<Tensor>,
@@ -40,29 +45,38 @@ unsafe impl Sync for Node {}
 
 /// Shelf `i > 0` holds nodes with buffers of `32 << i` bytes.
 const SHELVES: usize = 8;
-const DEPTH: usize = 16;
+const DEPTH: u8 = 16;
 pub(crate) const SMALL_BYTES: usize = 32 << (SHELVES - 1);
 
-struct Shelf {
-    len: Cell<usize>,
-    nodes: [Cell<Option<UniqueArc<Node>>>; DEPTH],
-}
-
 thread_local! {
-    static IDLE: [Shelf; SHELVES] =
-        const { [const { Shelf { len: Cell::new(0), nodes: [const { Cell::new(None) }; DEPTH] } }; SHELVES] };
+    /// The top node of each shelf. A list needs fewer dependent loads than an array with a length.
+    static IDLE: [Cell<Option<UniqueArc<Node>>>; SHELVES] = const { [const { Cell::new(None) }; SHELVES] };
 }
 
 #[inline(always)]
 fn take(shelf: usize) -> Option<UniqueArc<Node>> {
     let node = IDLE.try_with(|idle| {
-        let shelf = idle.get(shelf)?;
-        let top = shelf.len.get().wrapping_sub(1);
-        let node = shelf.nodes.get(top)?.take();
-        shelf.len.set(top);
-        node
+        let top = idle.get(shelf)?;
+        let mut node = top.take()?;
+        // The cell is empty, so there is nothing to drop.
+        mem::forget(top.replace(node.below.take()));
+        Some(node)
     });
     node.ok().flatten()
+}
+
+#[inline(always)]
+fn shelf_for(bytes: usize) -> u8 {
+    /// By cache lines. The instruction that finds a logarithm is slow on some processors.
+    const SHELF_OF: [u8; SMALL_BYTES / 64 + 1] = {
+        let (mut table, mut lines) = ([1; _], 2);
+        while lines < table.len() {
+            table[lines] = (lines - 1).ilog2() as u8 + 2;
+            lines += 1;
+        }
+        table
+    };
+    SHELF_OF.get(bytes.div_ceil(64)).copied().unwrap_or(SHELVES as u8)
 }
 
 pub(crate) fn clear_shelves() {
@@ -76,7 +90,17 @@ pub(crate) fn clear_shelves() {
 #[cold]
 fn fresh(shelf: usize, buffer: Buffer) -> UniqueArc<Node> {
     let (data, shelf) = (buffer.data(), shelf as u8);
-    UniqueArc::new(Node { data, dtype: DType::U8, shelf, layout: Layout::SCALAR, base: None, buffer })
+    UniqueArc::new(Node {
+        data,
+        dtype: DType::U8,
+        shelf,
+        fitting_shelf: 0,
+        depth: 0,
+        below: None,
+        layout: Layout::SCALAR,
+        base: None,
+        buffer,
+    })
 }
 
 #[inline(always)]
@@ -90,22 +114,6 @@ fn owning(buffer: Buffer) -> UniqueArc<Node> {
     node
 }
 
-/// A node with a buffer of at least `bytes`.
-#[inline(always)]
-fn with_room(bytes: usize) -> Result<UniqueArc<Node>> {
-    /// By cache lines. The instruction that finds a logarithm is slow on some processors.
-    const SHELF_OF: [u8; SMALL_BYTES / 64 + 1] = {
-        let (mut table, mut lines) = ([1; _], 2);
-        while lines < table.len() {
-            table[lines] = (lines - 1).ilog2() as u8 + 2;
-            lines += 1;
-        }
-        table
-    };
-    let shelf = SHELF_OF.get(bytes.div_ceil(64)).map_or(SHELVES, |&shelf| shelf.into());
-    take(shelf).map_or_else(|| allocate(shelf, bytes), Ok)
-}
-
 #[inline(never)]
 fn allocate(shelf: usize, bytes: usize) -> Result<UniqueArc<Node>> {
     Ok(if shelf < SHELVES {
@@ -113,6 +121,17 @@ fn allocate(shelf: usize, bytes: usize) -> Result<UniqueArc<Node>> {
     } else {
         owning(Buffer::pooled(bytes)?)
     })
+}
+
+impl Node {
+    /// Makes what an unshared buffer happens to hold into elements of `dtype`.
+    #[inline(always)]
+    fn make_valid(&mut self, dtype: DType) {
+        if dtype == DType::Bool {
+            // SAFETY: the buffer has a byte for each element, and no other owner.
+            unsafe { self.data.write_bytes(0, self.layout.len) };
+        }
+    }
 }
 
 impl Drop for Tensor {
@@ -129,48 +148,46 @@ fn recycle(node: Arc<Node>) {
         node.buffer = Buffer::NONE;
     }
     _ = IDLE.try_with(|idle| {
-        let shelf = &idle[usize::from(node.shelf) % SHELVES];
-        if let Some(slot) = shelf.nodes.get(shelf.len.get()) {
-            // The slot is empty, so there is nothing to drop.
-            std::mem::forget(slot.replace(Some(node)));
-            shelf.len.set(shelf.len.get() + 1);
+        let top = &idle[usize::from(node.shelf) % SHELVES];
+        let below = top.take();
+        node.depth = below.as_ref().map_or(0, |below| below.depth + 1);
+        if node.depth == DEPTH {
+            return top.set(below);
         }
+        // Both places are empty, so there is nothing to drop.
+        mem::forget(mem::replace(&mut node.below, below));
+        mem::forget(top.replace(Some(node)));
     });
 }
 
 impl Tensor {
     #[inline(always)]
     fn seal(mut node: UniqueArc<Node>, dtype: DType) -> Self {
-        node.dtype = dtype;
+        (node.dtype, node.fitting_shelf) = (dtype, shelf_for(node.layout.len * dtype.size()));
         Self(ManuallyDrop::new(node.shareable()))
     }
 
     /// A contiguous tensor whose elements are valid but arbitrary.
-    #[inline]
     pub(crate) fn unfilled(dtype: DType, shape: &[usize]) -> Result<Self> {
         let len = element_count(shape)?;
-        let mut node = with_room(len * dtype.size())?;
+        let (bytes, shelf) = (len * dtype.size(), shelf_for(len * dtype.size()).into());
+        let mut node = take(shelf).map_or_else(|| allocate(shelf, bytes), Ok)?;
         node.layout.set_contiguous(shape, len);
-        Ok(Self::seal_unfilled(node, dtype))
+        node.make_valid(dtype);
+        Ok(Self::seal(node, dtype))
     }
 
-    /// [`unfilled`](Self::unfilled), in the shape of `self`.
+    /// [`unfilled`](Self::unfilled), in the dtype and shape of `self`.
     #[inline(always)]
-    pub(crate) fn unfilled_like(&self, dtype: DType) -> Result<Self> {
-        let mut node = with_room(self.len() * dtype.size())?;
-        if self.packed_shape() == 0 || node.layout.packed != self.packed_shape() {
-            node.layout.replace_contiguous(self.shape(), self.len());
+    pub(crate) fn unfilled_like(&self) -> Result<Self> {
+        let Node { dtype, fitting_shelf, ref layout, .. } = **self.0;
+        let Some(mut node) = take(fitting_shelf.into()) else { return Self::unfilled(dtype, &layout.shape) };
+        if layout.packed == 0 || node.layout.packed != layout.packed {
+            node.layout.replace_contiguous(&layout.shape, layout.len);
         }
-        Ok(Self::seal_unfilled(node, dtype))
-    }
-
-    #[inline(always)]
-    fn seal_unfilled(node: UniqueArc<Node>, dtype: DType) -> Self {
-        if dtype == DType::Bool {
-            // SAFETY: the buffer has a byte for each element, and no other owner.
-            unsafe { node.data.write_bytes(0, node.layout.len) };
-        }
-        Self::seal(node, dtype)
+        node.make_valid(dtype);
+        (node.dtype, node.fitting_shelf) = (dtype, fitting_shelf);
+        Ok(Self(ManuallyDrop::new(node.shareable())))
     }
 
     /// A tensor that takes over `elements`, which are in row-major order, with no copy.

@@ -5,9 +5,12 @@ use crate::Result;
 use crate::cpu::Cpu;
 use crate::cpu::copy::Block;
 use crate::cpu::stage::Stage;
-use crate::cpu::tiling::{Grid, PerOperand, SHORT, Tile};
+use crate::cpu::tiling::{Grid, PerOperand, Tile};
 use crate::op::Attribute;
 use crate::view::AnyView;
+
+/// A row shorter than this is not worth a call of its own.
+const SHORT_ROW: usize = 256;
 
 /// Runs a kernel on `operands`: first `inputs` inputs, then the outputs.
 ///
@@ -38,7 +41,7 @@ pub(crate) unsafe fn run(
     let is_gapless =
         |block: &Block| tiling.rows == 1 || tiling.has_whole_rows() && block.rows_follow(columns);
     let as_one_run =
-        columns < SHORT || blocks.iter().all(|block| is_gapless(block) || !block.is_direct(columns));
+        columns < SHORT_ROW || blocks.iter().all(|block| is_gapless(block) || !block.is_direct(columns));
     let is_staged = |block: &Block| !block.is_direct(columns) || as_one_run && !is_gapless(block);
 
     cpu.split(tiling.count(), tiling.area(), |range| {

@@ -7,7 +7,7 @@ use crate::body::{At, Context, Elementwise, ElementwiseContext};
 use crate::cpu::check_access;
 use crate::limits::{MAX_INPUTS, MAX_OUTPUTS};
 use crate::op::{Attribute, attribute_value};
-use crate::simd::{Isa, Lanes, load, prefetch_ahead, store};
+use crate::simd::{Isa, Lanes, load, store};
 use crate::{Element, Value};
 
 /// Takes the inputs, the outputs, the number of elements and the attributes.
@@ -83,9 +83,6 @@ impl<K, T, D: Lanes, const WHOLE: bool> Elements<'_, K, T, D, WHOLE> {
     #[inline(always)]
     fn place<E>(&self, operand: *mut u8) -> (*mut E, usize) {
         let place = operand.cast::<E>().wrapping_add(self.position.get());
-        if WHOLE {
-            prefetch_ahead::<D, E>(place);
-        }
         (place, if WHOLE { D::LEN } else { self.end - self.position.get() })
     }
 }

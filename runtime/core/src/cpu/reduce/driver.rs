@@ -18,10 +18,10 @@ use crate::view::AnyView;
 
 /// The most elements of one output in a leaf, when they are spread over the lanes.
 pub(crate) const LEAF_ALONG: usize = 16384;
-/// The same when each output has one lane, which adds them one after another.
-const LEAF_ACROSS: usize = 16;
+/// The same when each output has one lane.
+const LEAF_ACROSS: usize = 128;
 /// The most outputs that are computed together.
-const BLOCK: usize = 512;
+const BLOCK: usize = 1024;
 /// The most children of a node.
 const FAN: usize = 16;
 
@@ -195,10 +195,11 @@ impl Tree<'_> {
             // SAFETY: the leaf is inside the input.
             block = unsafe { stage.read(cpu, block, rows, columns) }?;
         }
+        let spare = Scratch::<u8>::new(if self.is_along { 0 } else { states_bytes(outputs) })?;
         let (data, stride) = (block.data.cast_const(), block.row_stride);
         let source = match self.is_along {
             true => Source::Along { data, stride, first_index },
-            false => Source::Across { data, stride, first_index },
+            false => Source::Across { data, stride, first_index, spare: spare.data() },
         };
         // SAFETY: the block now has the compute dtype and adjacent columns.
         unsafe { (self.entry)(&Task { source, len, sink, outputs, attributes: self.attributes }) };

@@ -6,16 +6,19 @@ use crate::body::{Context, ReduceContext, Reduction, State, Visitor};
 use crate::cpu::check_access;
 use crate::limits::MAX_STATE;
 use crate::op::{Attribute, attribute_value};
-use crate::simd::{Isa, Lanes, load, prefetch_ahead, store};
+use crate::simd::{Isa, Lanes, for_each_halving, load, store};
 use crate::{Element, Value};
+
+/// How many rows [`Source::Across`] reads side by side. The processor cannot prefetch many more.
+const STEPS: usize = 8;
 
 /// What is combined: `len` things for each output. Strides count elements of the compute dtype.
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum Source {
     /// Adjacent elements, with those of the next output `stride` further on.
     Along { data: *const u8, stride: isize, first_index: usize },
-    /// Elements `stride` apart, beside those of the next output.
-    Across { data: *const u8, stride: isize, first_index: usize },
+    /// Elements `stride` apart, beside those of the next output. `spare` is room for a block of states.
+    Across { data: *const u8, stride: isize, first_index: usize, spare: *mut u8 },
     /// Blocks of states, one after another.
     States(*const u8),
 }
@@ -97,7 +100,7 @@ impl<K: Reduction<T>, T: Element, D: Lanes> ReduceContext for &Reducer<'_, K, T,
         check_access::<T, X>(K::SIGNATURE.inputs, 0);
         check_access::<T, O>(K::SIGNATURE.outputs, 0);
         let Task { source, len, sink, outputs, .. } = *self.0;
-        let mut first = 0;
+        let (mut first, mut steps) = (0, 0..len.min(STEPS));
         while first < outputs {
             let (lanes, mut state) = (D::LEN.min(outputs - first), start);
             match source {
@@ -109,12 +112,26 @@ impl<K: Reduction<T>, T: Element, D: Lanes> ReduceContext for &Reducer<'_, K, T,
                         state = state.zip(total, &mut Insert(Value::first(lane)));
                     }
                 }
-                Source::Across { data, stride, first_index } => {
-                    for step in 0..len {
+                Source::Across { data, stride, first_index, spare } => {
+                    for step in steps.clone() {
                         let row = data.cast::<X::Compute>().wrapping_offset(step as isize * stride);
                         // SAFETY: each step has an element for every output.
                         let x = unsafe { load(row.wrapping_add(first), lanes) };
                         state = combine(state, each(x, Value::splat((first_index + step) as i64)));
+                    }
+                    if steps.start > 0 {
+                        state = combine(
+                            start.zip(start, &mut Planes::<false> { block: spare, outputs, first }),
+                            state,
+                        );
+                    }
+                    if steps.end < len {
+                        state.zip(state, &mut Planes::<true> { block: spare, outputs, first });
+                        first += D::LEN;
+                        if first >= outputs {
+                            (first, steps) = (0, steps.end..len.min(steps.end + STEPS));
+                        }
+                        continue;
                     }
                 }
                 Source::States(data) => {
@@ -157,7 +174,6 @@ unsafe fn along<D: Lanes, X: Element, S: State<D>>(
         let (mut part, end) = (start, len.min(done + 32 * D::LEN));
         while done < end {
             let index = Value::iota() + Value::splat((first_index + done) as i64);
-            prefetch_ahead::<D, _>(row.wrapping_add(done));
             // SAFETY: the count stops at the end of the row.
             let mut next = (*each)(unsafe { load(row.add(done), len - done) }, index);
             if len - done < D::LEN {
@@ -169,11 +185,7 @@ unsafe fn along<D: Lanes, X: Element, S: State<D>>(
         }
         total = (*combine)(total, part);
     }
-    let mut width = D::LEN;
-    while width > 1 {
-        width /= 2;
-        total = (*combine)(total.zip(total, &mut Unzip::<false>), total.zip(total, &mut Unzip::<true>));
-    }
+    for_each_halving!(D::LEN, distance => total = (*combine)(total, total.zip(total, &mut Exchange(distance))));
     total
 }
 
@@ -197,14 +209,13 @@ impl<D: Lanes> Visitor<D> for Insert<D> {
     }
 }
 
-/// Takes the even or the odd lanes.
-struct Unzip<const ODD: bool>;
+/// Exchanges runs of this many lanes.
+struct Exchange(usize);
 
-impl<D: Lanes, const ODD: bool> Visitor<D> for Unzip<ODD> {
+impl<D: Lanes> Visitor<D> for Exchange {
     #[inline(always)]
-    fn visit<E: Element>(&mut self, _: usize, a: Value<D, E>, b: Value<D, E>) -> Value<D, E> {
-        let (even, odd) = a.deinterleave(b);
-        if ODD { odd } else { even }
+    fn visit<E: Element>(&mut self, _: usize, value: Value<D, E>, _: Value<D, E>) -> Value<D, E> {
+        value.exchange(self.0)
     }
 }
 

@@ -16,6 +16,12 @@ const ROW_COST: usize = 64;
 /// Strided rows up to this long are staged 16 at a time, which uses whole cache lines if they are columns.
 const GROUPED: usize = 8192;
 
+/// The least distance of a prefetch, in bytes.
+const LOOKAHEAD: usize = 2048;
+
+/// The most bytes in a row that is prefetched while an earlier one is computed.
+const PREFETCHED_ROW: usize = 64 << 10;
+
 /// Runs a kernel on `operands`, each with the length of its row: first `inputs` inputs, then the outputs.
 ///
 /// # Safety
@@ -51,9 +57,14 @@ pub(crate) unsafe fn run(
         let scratch = Scratch::<u8>::new(scratch_bytes)?;
         let (mut stages, mut all_rows) = (PerOperand::new(), PerOperand::new());
         for (block, &(_, len)) in blocks.iter().zip(operands) {
+            let bytes = len * block.dtype.size();
+            let ahead = match bytes {
+                1..=PREFETCHED_ROW => block.row_bytes() * LOOKAHEAD.div_ceil(bytes) as isize,
+                _ => LOOKAHEAD as isize,
+            };
             let is_direct = len == 0 || block.is_direct(len);
             stages.push(if is_direct { None } else { Some(Stage::new(*block, tiling.columns * len)?) });
-            all_rows.push(Rows { data: block.data, step: 0, len });
+            all_rows.push(Rows { data: block.data, step: 0, len, ahead });
         }
         let (blocks, stages, all_rows) = (&blocks[..], &mut stages[..], &mut all_rows[..]);
 

@@ -6,10 +6,13 @@ use std::marker::PhantomData;
 
 use super::padded;
 use crate::body::{At, Context, Length, RowContext, RowOf, Rowwise, lazy};
-use crate::cpu::check_access;
-use crate::op::{Attribute, attribute_value};
-use crate::simd::{Isa, Lanes, load, prefetch_ahead, store};
+use crate::cpu::{check_access, compute_dtype};
+use crate::op::{Attribute, Form, attribute_value};
+use crate::simd::{Isa, Lanes, load, prefetch, store};
 use crate::{Element, Number, Value};
+
+/// How many operands are prefetched. Each takes a register.
+const PREFETCHED: usize = 6;
 
 /// The rows of one operand.
 #[derive(Clone, Copy, Debug)]
@@ -18,6 +21,8 @@ pub(crate) struct Rows {
     /// The distance between rows, in bytes.
     pub step: isize,
     pub len: usize,
+    /// The distance to the row that is worth prefetching, in bytes.
+    pub ahead: isize,
 }
 
 /// Rows for a kernel to compute.
@@ -49,7 +54,13 @@ pub(crate) unsafe fn kernel_in<K: Rowwise<T>, T: Element, D: Lanes>(task: &Task<
         #[inline(always)]
         move || {
             for index in 0..task.count {
-                K::run(&Row::<K, T, D> { task, index, scratch_used: Cell::new(0), body: PhantomData });
+                K::run(&Row::<K, T, D> {
+                    task,
+                    index,
+                    scratch_used: Cell::new(0),
+                    has_prefetched: Cell::new(false),
+                    body: PhantomData,
+                });
             }
         },
     );
@@ -99,22 +110,13 @@ impl<E: Element> Run<E> {
         // SAFETY: as above, and only outputs and scratch are stored to.
         unsafe { store(value, self.data.wrapping_add(start), self.count::<D>(start).unwrap_or(D::LEN)) }
     }
-
-    /// Computes `row` into the run, from `offset` on.
-    #[inline(always)]
-    fn fill<D: Lanes>(self, offset: usize, row: impl RowOf<D, E>) {
-        let (len, mut start) = (row.length().shortest, 0);
-        while start < len {
-            self.store(offset + start, row.at(At(start)));
-            start += D::LEN;
-        }
-    }
 }
 
 struct Row<'a, K, T, D> {
     task: &'a Task<'a>,
     index: usize,
     scratch_used: Cell<usize>,
+    has_prefetched: Cell<bool>,
     body: PhantomData<(K, T, D)>,
 }
 
@@ -135,6 +137,35 @@ impl<K: Rowwise<T>, T: Element, D: Lanes> Row<'_, K, T, D> {
     fn target<E: Element>(&self, output: usize) -> Run<E> {
         check_access::<T, E>(K::SIGNATURE.outputs, output);
         self.operand(K::SIGNATURE.inputs.len() + output)
+    }
+
+    /// Computes `row` into `run`, from `offset` on.
+    ///
+    /// The first such loop is bound by its arithmetic, so it also fetches the operands of a later row.
+    #[inline(always)]
+    fn fill<E: Element>(&self, run: Run<E>, offset: usize, row: impl RowOf<D, E>) {
+        let (len, prefetches) = (row.length().shortest, !self.has_prefetched.replace(true));
+        let mut later = [(std::ptr::null_mut(), 0); PREFETCHED];
+        let (inputs, outputs) = (K::SIGNATURE.inputs, K::SIGNATURE.outputs);
+        for index in 0..PREFETCHED.min(inputs.len() + outputs.len()) {
+            let param = if index < inputs.len() { &inputs[index] } else { &outputs[index - inputs.len()] };
+            if prefetches && param.form == Form::Row {
+                let data = self.operand::<u8>(index).data.wrapping_offset(self.task.operands[index].ahead);
+                later[index] = (data, compute_dtype(param, T::DTYPE).size());
+            }
+        }
+        let mut start = 0;
+        while start < len {
+            for (data, size) in later {
+                let mut line = 0;
+                while line < D::LEN * size {
+                    prefetch(data.wrapping_add(start * size + line));
+                    line += 64;
+                }
+            }
+            run.store(offset + start, row.at(At(start)));
+            start += D::LEN;
+        }
     }
 
     #[inline(always)]
@@ -204,7 +235,7 @@ impl<K: Rowwise<T>, T: Element, D: Lanes> RowContext for &Row<'_, K, T, D> {
 
     #[inline(always)]
     fn output<E: Element>(self, output: usize, row: impl RowOf<D, E>) {
-        self.target(output).fill(0, row);
+        self.fill(self.target(output), 0, row);
     }
 
     #[inline(always)]
@@ -260,7 +291,7 @@ impl<K: Rowwise<T>, T: Element, D: Lanes> RowContext for &Row<'_, K, T, D> {
     fn keep<E: Element>(self, row: impl RowOf<D, E>) -> impl RowOf<D, E> {
         let len = row.length().shortest;
         let run = self.scratch(len);
-        run.fill(0, row);
+        self.fill(run, 0, row);
         run.row(len)
     }
 
@@ -296,8 +327,8 @@ impl<K: Rowwise<T>, T: Element, D: Lanes> RowContext for &Row<'_, K, T, D> {
     fn join_halves<E: Element>(self, first: impl RowOf<D, E>, second: impl RowOf<D, E>) -> impl RowOf<D, E> {
         let half = first.length().shortest;
         let run = self.scratch(2 * half);
-        run.fill(0, first);
-        run.fill(half, second);
+        self.fill(run, 0, first);
+        self.fill(run, half, second);
         run.row(2 * half)
     }
 
