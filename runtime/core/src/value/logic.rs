@@ -80,6 +80,7 @@ impl<D: Domain, E: Logical> Not for Value<D, E> {
 macro_rules! shifts {
     ($($trait:ident $method:ident $scalar:ident $operator:tt;)*) => {$(
         /// The count is taken modulo the width, as in `wrapping_shl`.
+        #[expect(clippy::suspicious_arithmetic_impl, reason = "the count is taken modulo the width")]
         impl<D: Domain, E: Integer> $trait for Value<D, E> {
             type Output = Self;
 

@@ -62,10 +62,8 @@ impl<'a> AnyOutput<'a> {
     pub fn typed<E: Element>(self) -> Result<Output<'a, E>> {
         super::check_dtype(self.dtype, E::DTYPE)?;
         // SAFETY: the invariant.
-        Ok(Output {
-            elements: unsafe { slice::from_raw_parts_mut(self.data.cast(), self.len) },
-            shape: self.shape,
-        })
+        let elements = unsafe { slice::from_raw_parts_mut(self.data.cast(), self.len) };
+        Ok(Output { elements, shape: self.shape })
     }
 
     /// Fills the output from a view of the same shape, converting as [`Element::from_scalar`] does.

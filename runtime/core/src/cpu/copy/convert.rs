@@ -96,8 +96,8 @@ macro_rules! f16_conversion {
                 },
                 _ => 0,
             };
-            // SAFETY: the caller's promise; any bits are a float.
             let (source, target) =
+                // SAFETY: the caller's promise; any bits are a float.
                 unsafe { (slice::from_raw_parts(source, len), slice::from_raw_parts_mut(target, len)) };
             $library(&source[done..], &mut target[done..]);
         }
