@@ -14,7 +14,9 @@ pub mod prelude {
     pub use opsmith_core::cpu::{Cpu, Simd};
     pub use opsmith_core::simd::{Isa, Lanes};
     pub use opsmith_core::view::{AnyOutput, AnyView, Output, View};
-    pub use opsmith_core::{DType, Element, Float, Integer, Keep, Number, Result, Tensor, Value, bf16, f16};
+    pub use opsmith_core::{
+        DType, Element, Float, Integer, Keep, Number, Result, Tensor, TensorRef, Value, bf16, f16,
+    };
     pub use opsmith_macros::{helper, kernel, op};
 
     pub use crate::ops;

@@ -211,6 +211,7 @@ pub(crate) enum Role {
 }
 
 /// The type of a tensor input or output.
+#[derive(Clone)]
 pub(crate) struct Port {
     pub dtype: TypeSpec,
     pub form: Form,

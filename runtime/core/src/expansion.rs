@@ -6,9 +6,12 @@ pub use linkme;
 pub use crate::body::*;
 pub use crate::cpu::{Call, Cpu, CpuKernel, Simd};
 pub use crate::eager::*;
-pub use crate::op::*;
+pub use crate::op::{
+    Attribute, AttributeSpec, Form, KERNELS, Kernels, Kind, OPS, Op, OpDef, Param, Registration, Signature,
+    TypeSpec,
+};
 pub use crate::simd::Isa;
 pub use crate::ssa::{Program, trace_elementwise, trace_reduce, trace_rowwise};
 pub use crate::value::{constant, float, int, select};
 pub use crate::view::{AnyOutput, AnyView, Output, View};
-pub use crate::{DType, Domain, Element, Float, Integer, Number, Plain, Result, Tensor, Value};
+pub use crate::{DType, Destination, Domain, Element, Float, Integer, Number, Plain, Result, Tensor, Value};

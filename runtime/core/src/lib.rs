@@ -22,14 +22,14 @@ mod tensor;
 mod value;
 pub mod view;
 
-pub use eager::{Axes, Axis, IntoShape, IntoShapes, Keep, Operand};
+pub use eager::{AsOperand, Axes, Axis, IntoShape, IntoShapes, Keep, Operand, OptionalOperand};
 pub use element::{Element, Float, Integer, Logical, Number, Scalar};
 pub use error::{Error, ErrorKind, Result};
 pub use half::{bf16, f16};
 pub use opsmith_types::{DType, limits};
-pub use tensor::Tensor;
 #[cfg(feature = "safetensors")]
 pub use tensor::file;
+pub use tensor::{Destination, Tensor, TensorRef};
 pub use value::{Domain, Plain, Value};
 
 /// Helpers for shape functions.

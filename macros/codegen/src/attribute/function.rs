@@ -250,6 +250,13 @@ impl Types<'_> {
                 Some((name, Some(dtype))) if name == "Tensor" => (form, self.tensor_dtype(dtype)?),
                 _ => return Ok(None),
             }
+        } else if let Type::Reference(reference) = bare_type(ty)
+            && reference.mutability.is_some()
+        {
+            let Some(port) = self.port(&reference.elem)?.filter(|port| port.form == Form::One) else {
+                return Ok(None);
+            };
+            (Form::InPlace, port.dtype)
         } else {
             match named(ty) {
                 Some((name, None)) if Some(name) == self.generic || name == "T" => {

@@ -168,6 +168,7 @@ impl Body<'_> {
             }
             (UnOp::Neg(_), _) => (Class::NUMBER, "-"),
             (UnOp::Not(_), _) => (Class::BITS, "!"),
+            _ if let Some(id) = self.updated_value(unary) => return id,
             _ => return self.fail(span, "a body has no references; remove the `*`"),
         };
         let operand = self.operand(&unary.expr);

@@ -11,6 +11,7 @@ mod reduce;
 mod refuse;
 mod statement;
 mod types;
+mod update;
 
 use opsmith_types::DType;
 use proc_macro2::Span;
@@ -31,6 +32,10 @@ pub(crate) fn lower(signature: &Signature, block: &Block, report: &mut Report) -
     if signature.kind == Kind::Reduce {
         let (outputs, reduction) = body.reduction(block).unzip();
         return body.finish(outputs.unwrap_or_default(), reduction);
+    }
+    if signature.outputs.iter().any(|port| port.form == Form::InPlace) {
+        let outputs = body.updates(block);
+        return body.finish(outputs, None);
     }
     let result = body.block(block);
     let outputs = body.outputs(result, tail_span(block));

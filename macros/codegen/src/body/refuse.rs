@@ -8,7 +8,7 @@ pub(super) const MACRO: &str =
     "a body cannot call macros; write the expression out, and debug it by printing what `eval` returns";
 
 pub(super) const ASSIGNMENT: &str =
-    "a body cannot assign; bind the new value with `let`, which may reuse the name";
+    "a body cannot assign here; bind the new value with `let`, which may reuse the name";
 
 const LOOP: &str = "a body cannot loop; use a rowwise or reduce op to combine elements, or a general op";
 

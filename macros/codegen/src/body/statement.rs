@@ -33,7 +33,7 @@ impl Body<'_> {
         tail
     }
 
-    fn statement(&mut self, statement: &Stmt) {
+    pub(super) fn statement(&mut self, statement: &Stmt) {
         match statement {
             Stmt::Local(local) => self.local(local),
             Stmt::Item(item) => self.report.on(item, "a body cannot hold items; move this outside the op"),

@@ -7,34 +7,39 @@ use super::Function;
 use super::types::{self, tuple};
 use crate::model::{Form, Kind, Origin, Signature};
 
-pub(super) fn typed(signature: &Signature) -> Function {
-    let (owner, kind) = (signature.owner(), &signature.kind);
+/// The parameters before the outputs, and each input as an `Argument`. `updated` is the type of an in-place input.
+fn parameters(signature: &Signature, updated: &TokenStream) -> (Vec<TokenStream>, Vec<TokenStream>) {
     let (mut parameters, arguments): (Vec<_>, Vec<_>) = signature
         .inputs()
-        .map(|(name, port)| match port.form {
-            Form::Optional => (
-                quote!(#name: ::core::option::Option<&::opsmith::Tensor>),
-                quote!(__rt::Argument::optional(#name)),
-            ),
-            Form::Variadic => (
-                quote!(#name: &[impl ::core::borrow::Borrow<::opsmith::Tensor>]),
-                quote!(__rt::Argument::many(#name)),
-            ),
-            Form::InPlace => (quote!(#name: &mut ::opsmith::Tensor), quote!(__rt::Argument::in_place(#name))),
-            _ if *kind == Kind::General => {
-                (quote!(#name: impl ::opsmith::Operand), quote!(__rt::Argument::one(#name)))
-            }
-            _ => (quote!(#name: impl ::opsmith::Operand), quote!(__rt::Operand::into_arg(#name))),
+        .map(|(name, port)| {
+            let (ty, constructor) = match port.form {
+                Form::Optional => (quote!(impl ::opsmith::OptionalOperand), quote!(optional)),
+                Form::Variadic => (quote!(&[impl ::opsmith::AsOperand]), quote!(many)),
+                Form::InPlace => (updated.clone(), quote!(in_place)),
+                Form::One | Form::Row => (quote!(impl ::opsmith::Operand), quote!(one)),
+            };
+            (quote!(#name: #ty), quote!(__rt::Argument::#constructor(#name)))
         })
         .unzip();
-    if *kind == Kind::Reduce {
+    if signature.kind == Kind::Reduce {
         parameters.push(quote!(axes: impl ::opsmith::Axes));
     }
     parameters.extend(signature.attribute_parameters());
+    (parameters, arguments)
+}
 
-    let (attributes, names) = (signature.attribute_values(), signature.output_names());
-    let call = if *kind == Kind::Reduce {
+pub(super) fn typed(signature: &Signature) -> Function {
+    let (owner, kind) = (signature.owner(), signature.kind);
+    let (parameters, mut arguments) = parameters(signature, &quote!(&mut ::opsmith::Tensor));
+    if kind != Kind::General {
+        arguments = signature.inputs().map(|(name, _)| quote!(__rt::Operand::into_arg(#name))).collect();
+    }
+    let (attributes, names) = (signature.attribute_values(), signature.result_names());
+    let call = if kind == Kind::Reduce {
         quote!(__rt::reduce(#owner::def(), #(#arguments,)* __rt::Axes::into_axes(axes), #attributes))
+    } else if kind != Kind::General && names.is_empty() {
+        let names = signature.parameters.iter().map(|parameter| &parameter.name);
+        quote!(#owner::run_into(#(#names),*))
     } else {
         let (entry, result) = (quote::format_ident!("{}", kind.name()), tuple(&names));
         quote! {
@@ -46,7 +51,29 @@ pub(super) fn typed(signature: &Signature) -> Function {
     let header = header(signature, &reference(signature));
     Function {
         header: quote!(#header(#(#parameters),*) -> ::opsmith::Result<#outputs>),
-        block: quote!(use ::opsmith::__private as __rt; #call),
+        block: quote!(#[allow(unused_imports)] use ::opsmith::__private as __rt; #call),
+    }
+}
+
+/// The typed function, with the caller's buffers as its outputs.
+pub(super) fn run_into(signature: &Signature) -> Function {
+    let (parameters, arguments) = parameters(signature, &quote!(impl __rt::Destination));
+    let (attributes, names) = (signature.attribute_values(), signature.result_names());
+    let axes = if signature.kind == Kind::Reduce { quote!(axes) } else { quote!(..) };
+    Function {
+        header: quote! {
+            /// Calls the op, and writes each output to the caller's buffer.
+            pub fn run_into(#(#parameters,)* #(#names: impl __rt::Destination),*) -> __rt::Result<()>
+        },
+        block: quote! {
+            __rt::run_into(
+                Self::def(),
+                [#(#arguments),*],
+                __rt::Axes::into_axes(#axes),
+                #attributes,
+                [#(__rt::Destination::into_target(#names)),*],
+            )
+        },
     }
 }
 
@@ -89,6 +116,9 @@ fn header(signature: &Signature, reference: &[String]) -> TokenStream {
 fn reference(signature: &Signature) -> Vec<String> {
     let mut lines = vec![""];
     lines.push(match signature.kind {
+        Kind::Elementwise if signature.result_names().is_empty() => {
+            " An elementwise op: its other inputs broadcast to the shape of those that it updates."
+        }
         Kind::Elementwise => {
             " An elementwise op: its inputs broadcast, and one passed by value may become an output."
         }

@@ -53,6 +53,8 @@ fn expected_tensor(
     let (view, typed, untyped) = match form {
         None => ("Output", "output", "any_output"),
         // Validation gives each of these a dtype.
+        // A body's updated input is also among its outputs.
+        Some(Form::InPlace) if signature.kind != Kind::General => ("View", "input", "any_input"),
         Some(Form::InPlace) => ("Output", "in_place", "in_place"),
         Some(Form::Optional) => ("View", "optional", "optional_any"),
         Some(Form::Variadic) => ("View", "variadic", "variadic_any"),

@@ -57,7 +57,9 @@ pub(crate) fn op(op: &Op) -> TokenStream {
     let function = if signature.kind == Kind::Helper {
         function::helper(signature)
     } else {
-        parts.extend([table::parts(op), kernel::matcher(signature)]);
+        let run_into =
+            Parts { methods: function::run_into(signature).into_token_stream(), ..Parts::default() };
+        parts.extend([run_into, table::parts(op), kernel::matcher(signature)]);
         function::typed(signature)
     };
     let (methods, items) = (parts.iter().map(|part| &part.methods), parts.iter().map(|part| &part.items));

@@ -25,6 +25,7 @@ pub(crate) fn stub(signature: &Signature) -> TokenStream {
     };
     let generics = signature.generics();
     methods.extend([
+        function::run_into(signature).header,
         quote!(pub fn trace #generics() -> __rt::Program),
         quote!(pub fn def() -> &'static __rt::OpDef),
         quote!(pub fn run_kernel<T, L, C, F>(_: F, _: F, _: C, _: &mut __rt::Call<'_>) -> __rt::Result<()>),

@@ -10,12 +10,11 @@ use super::Parts;
 use super::code::{callee, within_macro};
 use super::types::{self, index};
 use crate::body::Operation;
-use crate::model::{Definition, Form, Kind, Op, Origin, Port, Signature, TypeSpec};
+use crate::model::{Attribute, Definition, Form, Kind, Op, Origin, Port, Signature, TypeSpec};
 use crate::syntax::{bare, source_text};
 
 pub(super) fn parts(op: &Op) -> Parts {
-    let (owner, signature, defaults) =
-        (op.signature.owner(), signature(&op.signature), defaults(&op.signature));
+    let (owner, signature) = (op.signature.owner(), signature(&op.signature));
     let (kernels, rows) = kernels(op);
     let options = match &op.definition {
         Definition::General(general) if general.overwrites => quote!(.shaped_by(__shape).overwriting()),
@@ -42,7 +41,6 @@ pub(super) fn parts(op: &Op) -> Parts {
             }
         }
 
-        #defaults
         #(#kernels)*
         static __DEF: __rt::OpDef = __rt::OpDef::new(&<#owner as __rt::Op>::SIGNATURE, &[#(#rows),*]) #options;
 
@@ -136,7 +134,8 @@ fn signature(signature: &Signature) -> TokenStream {
             Some(text) => quote!(::core::option::Option::Some(#text)),
             None => quote!(::core::option::Option::None),
         };
-        quote!(__rt::AttributeSpec { name: #name, type_name: #type_name, default: #default })
+        let value = default_value(attribute);
+        quote!(__rt::AttributeSpec { name: #name, type_name: #type_name, default: #default, default_value: #value })
     });
     let doc = doc(&signature.docs);
     quote! {
@@ -199,12 +198,11 @@ fn param(signature: &Signature, name: &Ident, port: &Port) -> TokenStream {
     quote!(__rt::Param { name: #name, dtype: __rt::TypeSpec::#dtype, form: __rt::Form::#form })
 }
 
-/// Has rustc check the defaults that are not literals.
-fn defaults(signature: &Signature) -> TokenStream {
-    let checks = signature.attributes().filter_map(|(_, attribute)| {
-        let default = attribute.default.as_ref().filter(|default| !matches!(bare(default), Expr::Lit(_)))?;
-        let ty = types::attribute(attribute.ty);
-        Some(quote_spanned!(within_macro(attribute.span)=> const _: #ty = { use __rt::DType; #default };))
-    });
-    checks.collect()
+/// A function that gives an attribute's default. It also has rustc check one that is not a literal.
+fn default_value(attribute: &Attribute) -> TokenStream {
+    let Some(default) = &attribute.default else { return quote!(::core::option::Option::None) };
+    let ty = types::attribute(attribute.ty);
+    let value =
+        quote_spanned!(within_macro(attribute.span)=> const __DEFAULT: #ty = { use __rt::DType; #default };);
+    quote!(::core::option::Option::Some(|| { #value __rt::Attribute::from(__DEFAULT) }))
 }

@@ -6,7 +6,7 @@ use quote::{ToTokens, format_ident, quote};
 use syn::Ident;
 
 use crate::body::Ty;
-use crate::model::{AttributeType, Parameter, Role, Signature, TypeSpec};
+use crate::model::{AttributeType, Form, Parameter, Role, Signature, TypeSpec};
 
 /// The Rust type of a dtype's elements.
 pub(super) fn element(dtype: DType) -> TokenStream {
@@ -109,6 +109,19 @@ impl Signature {
             1 => vec![format_ident!("output")],
             count => (0..count).map(|index| format_ident!("output{index}")).collect(),
         }
+    }
+
+    /// A name, unlike any parameter's, for each output that a call gives.
+    pub(super) fn result_names(&self) -> Vec<Ident> {
+        let results =
+            self.output_names().into_iter().zip(&self.outputs).filter(|(_, port)| port.form != Form::InPlace);
+        let unused = |(mut name, _)| {
+            while self.parameters.iter().any(|parameter| parameter.name == name) {
+                name = format_ident!("{name}_");
+            }
+            name
+        };
+        results.map(unused).collect()
     }
 
     /// The attributes of a call, from the variables of their names.

@@ -6,16 +6,21 @@ mod signature;
 use opsmith_types::DType;
 
 use crate::body;
-use crate::model::{Bound, DTypeList, Declaration, Definition, Generic, Kind, Op, Signature, TypeSpec};
+use crate::model::{Bound, DTypeList, Declaration, Definition, Form, Generic, Kind, Op, Signature, TypeSpec};
 use crate::report::Report;
 use crate::syntax::{is_signed, unknown_dtype};
 
 const GROUPS: [&str; 5] = ["floats", "integers", "signed", "numbers", "all"];
 
 pub(crate) fn op(declaration: Declaration, report: &mut Report) -> Option<Op> {
-    let Declaration { signature, dtypes, definition } = declaration;
+    let Declaration { mut signature, dtypes, definition } = declaration;
     let before = report.count();
     let readable = signature::check(&signature, report);
+    if signature.kind == Kind::Elementwise && signature.outputs.is_empty() {
+        // The new value of each updated input is an output of the body.
+        let updated = signature.inputs().filter(|(_, port)| port.form == Form::InPlace);
+        signature.outputs = updated.map(|(_, port)| port.clone()).collect();
+    }
     let dtypes = table_keys(&signature, dtypes.as_ref(), report);
     let definition = match definition {
         Definition::General(general) => Definition::General(general),

@@ -84,6 +84,7 @@ fn fits_kind(port: &Port, kind: Kind, report: &mut Report) -> bool {
         (Form::Row, _) => (Kind::Rowwise, "rows"),
         (Form::Optional, _) => (Kind::General, "optional tensors"),
         (Form::Variadic, _) => (Kind::General, "lists of tensors"),
+        (Form::InPlace, TypeSpec::Generic | TypeSpec::Fixed(_)) if kind == Kind::Elementwise => return true,
         (Form::InPlace, _) => (Kind::General, "in-place tensors"),
         (_, TypeSpec::Any | TypeSpec::Attribute(_)) => (Kind::General, "dtypes chosen at run time"),
         _ => return true,
@@ -123,7 +124,14 @@ fn counts(signature: &Signature, report: &mut Report) {
     let inputs: Vec<_> = signature.inputs().map(|(_, port)| port).collect();
     let has = |form| inputs.iter().any(|port| port.form == form);
 
-    if signature.outputs.is_empty() && kind != Kind::General {
+    if let Some(output) =
+        signature.outputs.first().filter(|_| kind == Kind::Elementwise && has(Form::InPlace))
+    {
+        report.at(
+            output.span,
+            "an elementwise op that updates its inputs has no output; remove it, or make it a `&mut` input",
+        );
+    } else if signature.outputs.is_empty() && kind != Kind::General && !has(Form::InPlace) {
         let fix = signature.origin.pick("add a return type, such as `-> T`", "list one in `outputs`");
         report.at(span, format!("{subject} needs an output; {fix}"));
     } else if signature.outputs.is_empty() && !has(Form::InPlace) {
@@ -146,6 +154,18 @@ fn counts(signature: &Signature, report: &mut Report) {
             let most = crate::report::counted(most, noun);
             report.at(extra.span, format!("{subject} has at most {most}; split it into several ops"));
         }
+    }
+
+    if let Some(extra) = inputs
+        .iter()
+        .filter(|port| port.form == Form::InPlace)
+        .nth(MAX_OUTPUTS)
+        .filter(|_| kind != Kind::General)
+    {
+        report.at(
+            extra.span,
+            format!("{subject} updates at most {MAX_OUTPUTS} inputs; split it into several ops"),
+        );
     }
 
     let keyed = inputs.iter().any(|port| port.dtype == TypeSpec::Generic && port.form != Form::Optional);

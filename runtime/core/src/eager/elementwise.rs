@@ -5,10 +5,10 @@ use std::ptr;
 use smallvec::SmallVec;
 
 use super::operand::{Arg, output_dtype, settle_all};
-use super::{Slots, filled_array, outputs, run_replacement};
+use super::{Slots, filled_array, outputs, provide, run_replacement};
 use crate::cpu::{self, Cpu, GRAIN};
 use crate::limits::{MAX_INPUTS, MAX_OUTPUTS};
-use crate::op::{Attribute, Kernel, OpDef};
+use crate::op::{Attribute, Form, Kernel, OpDef};
 use crate::tensor::SMALL_BYTES;
 use crate::tensor::layout::{Dims, broadcast_shapes, same};
 use crate::view::AnyView;
@@ -57,7 +57,7 @@ unsafe fn run_uniform<const N: usize>(
     let (mut sources, mut reused) = ([ptr::null_mut(); N], None);
     for (index, arg) in args.iter_mut().enumerate() {
         sources[index] = arg.tensor().data();
-        if reused.is_none() && matches!(arg, Arg::Owned(tensor) if tensor.is_writable()) {
+        if reused.is_none() && arg.writable().is_some() {
             reused = arg.take();
         }
     }
@@ -106,17 +106,14 @@ unsafe fn run_flat(
 ) -> Result<()> {
     let (mut sources, mut targets) = ([ptr::null_mut(); MAX_INPUTS], [ptr::null_mut(); MAX_OUTPUTS]);
     (0..args.len()).for_each(|index| sources[index] = args[index].tensor().data());
-    let len = args[0].tensor().len();
+    let (len, shape) = (args[0].tensor().len(), Dims::from_slice(args[0].tensor().shape()));
     for index in 0..slots.len() {
         let dtype = output_dtype(&op.signature().outputs[index], key);
-        let reusable = |arg: &&mut Arg<'_>| matches!(arg, Arg::Owned(tensor) if tensor.dtype() == dtype && tensor.is_writable());
-        let output = match args.iter_mut().find(reusable).and_then(Arg::take) {
-            Some(tensor) => tensor,
-            // An argument that was taken is an earlier output now.
-            None => Tensor::unfilled(dtype, slots[0].as_ref().unwrap_or_else(|| args[0].tensor()).shape())?,
+        let reusable = args.iter_mut().find(|arg| slots[index].is_none() && arg.is_reusable(dtype, &shape));
+        targets[index] = match reusable.and_then(Arg::take) {
+            Some(tensor) => slots[index].insert(tensor).data(),
+            None => provide(&mut slots[index], dtype, &shape)?.data(),
         };
-        targets[index] = output.data();
-        slots[index] = Some(output);
     }
     // SAFETY: every operand is `len` adjacent elements of the kernel's dtype, and each output is
     // new or is an input that nothing else can see.
@@ -125,7 +122,12 @@ unsafe fn run_flat(
 }
 
 #[inline(never)]
-fn call(op: &OpDef, args: &mut [Arg<'_>], attributes: &[Attribute<'_>], slots: &mut Slots) -> Result<()> {
+pub(super) fn call(
+    op: &OpDef,
+    args: &mut [Arg<'_>],
+    attributes: &[Attribute<'_>],
+    slots: &mut Slots,
+) -> Result<()> {
     // Beside a small tensor, a scalar is filled out to its shape, which opens the short path.
     let mut tensors = args.iter().filter_map(Arg::as_tensor);
     let small = tensors.next().filter(|first| first.len() <= SMALL_BYTES / 8);
@@ -141,13 +143,13 @@ fn call(op: &OpDef, args: &mut [Arg<'_>], attributes: &[Attribute<'_>], slots: &
     let mut reused = [None; MAX_OUTPUTS];
     for (index, param) in op.signature().outputs.iter().enumerate() {
         let dtype = output_dtype(param, key);
-        if let Kernel::Elementwise(_) = kernel {
+        if matches!(kernel, Kernel::Elementwise(_)) && slots[index].is_none() {
             let is_free = |input| !reused.contains(&Some(input));
             reused[index] =
                 (0..args.len()).find(|&input| args[input].is_reusable(dtype, &shape) && is_free(input));
         }
         if reused[index].is_none() {
-            slots[index] = Some(Tensor::unfilled(dtype, &shape)?);
+            provide(&mut slots[index], dtype, &shape)?;
         }
     }
     match *kernel {
@@ -161,6 +163,9 @@ fn call(op: &OpDef, args: &mut [Arg<'_>], attributes: &[Attribute<'_>], slots: &
             unsafe { cpu::elementwise::run(&Cpu::current()?, entry, &operands, args.len(), attributes) }?;
         }
         Kernel::General(entry) => {
+            for (arg, param) in args.iter_mut().zip(op.signature().inputs) {
+                arg.expose(param.form == Form::InPlace)?;
+            }
             let inputs =
                 args.iter().map(|arg| arg.tensor().expand(&shape)).collect::<Result<SmallVec<[_; 4]>>>()?;
             run_replacement(entry, &inputs, &[], attributes, slots)?;

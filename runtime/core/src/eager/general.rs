@@ -1,25 +1,26 @@
-use std::borrow::Borrow;
+use std::slice;
 
 use smallvec::SmallVec;
 
-use super::operand::{Arg, Operand, check_dtype, key};
-use super::{ShapeCall, Slots, outputs};
+use super::operand::{Arg, AsOperand, Operand, OptionalOperand, check_dtype, key};
+use super::{ShapeCall, Slots, outputs, provide};
 use crate::cpu::Cpu;
 use crate::cpu::general::{Call, Input};
 use crate::error::error;
 use crate::op::{Attribute, Kernel, OpDef, TypeSpec};
-use crate::{Result, Tensor};
+use crate::tensor::Target;
+use crate::{Destination, Result, Tensor};
 
-/// A tensor argument of a general op.
+/// What is passed for one input of an op.
 #[derive(Debug)]
-pub struct Argument<'a>(Passed<'a>);
+pub struct Argument<'a>(pub(super) Passed<'a>);
 
 #[derive(Debug)]
-enum Passed<'a> {
+pub(super) enum Passed<'a> {
     Absent,
     One(Arg<'a>),
-    Many(Vec<&'a Tensor>),
-    InPlace(&'a mut Tensor),
+    Many(Vec<Arg<'a>>),
+    InPlace(Result<Target<'a>>),
 }
 
 impl<'a> Argument<'a> {
@@ -31,39 +32,41 @@ impl<'a> Argument<'a> {
 
     /// One tensor or none.
     #[inline]
-    pub fn optional(tensor: Option<&'a Tensor>) -> Self {
-        tensor.map_or(Self(Passed::Absent), Self::one)
+    pub fn optional(operand: impl OptionalOperand + 'a) -> Self {
+        Self(operand.into_optional().map_or(Passed::Absent, Passed::One))
     }
 
     /// Any number of tensors.
-    pub fn many(tensors: &'a [impl Borrow<Tensor>]) -> Self {
-        Self(Passed::Many(tensors.iter().map(Borrow::borrow).collect()))
+    pub fn many(operands: &'a [impl AsOperand]) -> Self {
+        Self(Passed::Many(operands.iter().map(AsOperand::as_arg).collect()))
     }
 
     /// A tensor to update.
-    pub fn in_place(tensor: &'a mut Tensor) -> Self {
-        Self(Passed::InPlace(tensor))
+    pub fn in_place(destination: impl Destination + 'a) -> Self {
+        Self(Passed::InPlace(destination.into_target()))
     }
 
     #[inline]
     pub(super) fn tensors(&self) -> impl Iterator<Item = &Tensor> {
-        let (one, many) = match &self.0 {
+        let (updated, args) = match &self.0 {
             Passed::Absent => (None, &[][..]),
-            Passed::One(arg) => (arg.as_tensor(), &[][..]),
-            Passed::Many(tensors) => (None, &tensors[..]),
-            Passed::InPlace(tensor) => (Some(&**tensor), &[][..]),
+            Passed::One(arg) => (None, slice::from_ref(arg)),
+            Passed::Many(args) => (None, &args[..]),
+            Passed::InPlace(target) => (target.as_ref().ok().map(|target| &target.0), &[][..]),
         };
-        one.into_iter().chain(many.iter().copied())
+        updated.into_iter().chain(args.iter().filter_map(Arg::as_tensor))
     }
 
     fn input(&mut self) -> Result<Input<'_>> {
+        fn view<'v>(arg: &'v mut Arg<'_>) -> Result<crate::view::AnyView<'v>> {
+            arg.expose(false).map(|()| arg.tensor().view())
+        }
         Ok(match &mut self.0 {
             Passed::Absent => Input::Absent,
-            Passed::One(arg) => Input::One(arg.tensor().view()),
-            Passed::Many(tensors) => Input::Many(tensors.iter().map(|tensor| tensor.view()).collect()),
-            Passed::InPlace(tensor) => {
-                tensor.make_writable()?;
-                Input::InPlace(tensor.output())
+            Passed::One(arg) => Input::One(view(arg)?),
+            Passed::Many(args) => Input::Many(args.iter_mut().map(view).collect::<Result<_>>()?),
+            Passed::InPlace(target) => {
+                Input::InPlace(target.as_mut().map_err(|error| error.clone())?.0.output())
             }
         })
     }
@@ -79,13 +82,18 @@ pub fn general<const N: usize, const M: usize>(
     outputs(op, |slots| call(op, &mut arguments, attributes, slots))
 }
 
-fn call(
+pub(super) fn call(
     op: &OpDef,
     arguments: &mut [Argument<'_>],
     attributes: &[Attribute<'_>],
     slots: &mut Slots,
 ) -> Result<()> {
     let signature = op.signature();
+    for argument in &*arguments {
+        if let Passed::InPlace(Err(error)) = &argument.0 {
+            return Err(error.clone());
+        }
+    }
     let dtypes = signature.inputs.iter().zip(&*arguments).filter_map(|(param, argument)| match &argument.0 {
         Passed::One(arg) => Some((param, arg.dtype())),
         _ => Some((param, (argument.tensors().next()?.dtype(), true))),
@@ -115,7 +123,7 @@ fn call(
             TypeSpec::Attribute(index) if let Attribute::DType(dtype) = attributes[index] => dtype,
             spec => spec.given(key).unwrap_or(key),
         };
-        let mut output = slot.insert(Tensor::unfilled(dtype, shape)?).output();
+        let mut output = provide(slot, dtype, shape)?.output();
         if !op.overwrites {
             output.zero();
         }

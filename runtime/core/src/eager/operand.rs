@@ -2,9 +2,10 @@
 
 use crate::error::error;
 use crate::op::{OpDef, Param, TypeSpec};
-use crate::{DType, Element, Result, Scalar, Tensor, with_element};
+use crate::tensor::layout::same;
+use crate::{DType, Element, Result, Scalar, Tensor, TensorRef};
 
-/// What an op takes where it wants a tensor: `&Tensor`, `Tensor`, or a Rust scalar.
+/// What an op takes where it wants a tensor: `&Tensor`, `Tensor`, a [`TensorRef`], or a Rust scalar.
 ///
 /// The buffer of a tensor passed by value may become the output. A scalar takes the dtype of the
 /// tensors beside it; it is an error if an integer dtype cannot hold it exactly.
@@ -21,19 +22,99 @@ pub trait Operand {
 
 /// An [`Operand`] without its type.
 #[derive(Debug)]
-pub enum Arg<'a> {
+pub struct Arg<'a>(pub(super) Held<'a>);
+
+#[derive(Debug)]
+pub(super) enum Held<'a> {
     /// A tensor that the caller keeps.
     Borrowed(&'a Tensor),
     /// A tensor that the call may overwrite, if no clone shares it.
     Owned(Tensor),
+    /// Someone else's memory, which is only read.
+    Lent(Tensor),
     /// A number, and the dtype that it has if no tensor gives it one.
     Scalar(Scalar, DType),
+}
+
+/// An element of the list that a variadic input takes: a `Tensor`, a `TensorRef`, or a reference to one.
+pub trait AsOperand {
+    #[doc(hidden)]
+    fn as_arg(&self) -> Arg<'_>;
+}
+
+impl AsOperand for Tensor {
+    #[inline(always)]
+    fn as_arg(&self) -> Arg<'_> {
+        Arg(Held::Borrowed(self))
+    }
+}
+
+impl AsOperand for TensorRef<'_> {
+    #[inline(always)]
+    fn as_arg(&self) -> Arg<'_> {
+        self.0.as_arg()
+    }
+}
+
+impl<O: AsOperand> AsOperand for &O {
+    #[inline(always)]
+    fn as_arg(&self) -> Arg<'_> {
+        (**self).as_arg()
+    }
+}
+
+/// What an optional input takes: an `Option<&Tensor>`, or a `&Tensor` or `&TensorRef` for one that is there.
+pub trait OptionalOperand {
+    #[doc(hidden)]
+    fn into_optional<'a>(self) -> Option<Arg<'a>>
+    where
+        Self: 'a;
+}
+
+impl OptionalOperand for Option<&Tensor> {
+    #[inline]
+    fn into_optional<'a>(self) -> Option<Arg<'a>>
+    where
+        Self: 'a,
+    {
+        self.map(Tensor::as_arg)
+    }
+}
+
+impl<O: AsOperand> OptionalOperand for &O {
+    #[inline]
+    fn into_optional<'a>(self) -> Option<Arg<'a>>
+    where
+        Self: 'a,
+    {
+        Some(O::as_arg(self))
+    }
+}
+
+impl Operand for TensorRef<'_> {
+    #[inline(always)]
+    fn into_arg<'a>(self) -> Arg<'a>
+    where
+        Self: 'a,
+    {
+        Arg(Held::Lent(self.0))
+    }
+}
+
+impl Operand for &TensorRef<'_> {
+    #[inline(always)]
+    fn into_arg<'a>(self) -> Arg<'a>
+    where
+        Self: 'a,
+    {
+        self.0.as_arg()
+    }
 }
 
 impl Operand for Tensor {
     #[inline(always)]
     fn into_arg<'a>(self) -> Arg<'a> {
-        Arg::Owned(self)
+        Arg(Held::Owned(self))
     }
 }
 
@@ -43,24 +124,24 @@ impl Operand for &Tensor {
     where
         Self: 'a,
     {
-        Arg::Borrowed(self)
+        Arg(Held::Borrowed(self))
     }
 }
 
 impl<E: Element> Operand for E {
     #[inline(always)]
     fn into_arg<'a>(self) -> Arg<'a> {
-        Arg::Scalar(self.to_scalar(), E::DTYPE)
+        Arg(Held::Scalar(self.to_scalar(), E::DTYPE))
     }
 }
 
 impl Arg<'_> {
     #[inline(always)]
     pub(super) fn as_tensor(&self) -> Option<&Tensor> {
-        match self {
-            Self::Borrowed(tensor) => Some(tensor),
-            Self::Owned(tensor) => Some(tensor),
-            Self::Scalar(..) => None,
+        match &self.0 {
+            Held::Borrowed(tensor) => Some(tensor),
+            Held::Owned(tensor) | Held::Lent(tensor) => Some(tensor),
+            Held::Scalar(..) => None,
         }
     }
 
@@ -73,8 +154,8 @@ impl Arg<'_> {
     /// The dtype, and whether it is a tensor's, which no other argument can change.
     #[inline]
     pub(super) fn dtype(&self) -> (DType, bool) {
-        match self {
-            Self::Scalar(_, dtype) => (*dtype, false),
+        match self.0 {
+            Held::Scalar(_, dtype) => (dtype, false),
             _ => (self.tensor().dtype(), true),
         }
     }
@@ -82,35 +163,45 @@ impl Arg<'_> {
     /// Checks the dtype, and turns a scalar into a tensor of `shape`.
     #[inline]
     pub(super) fn settle(&mut self, op: &OpDef, param: &Param, key: DType, shape: &[usize]) -> Result<()> {
-        let &mut Self::Scalar(scalar, own) = self else { return check_dtype(op, param, key, self.tensor()) };
+        let Held::Scalar(scalar, own) = self.0 else { return check_dtype(op, param, key, self.tensor()) };
         let dtype = param.dtype.given(key).unwrap_or(own);
-        let is_exact = || {
-            scalar.exact_integer()
-                == with_element!(dtype, E => E::from_scalar(scalar).to_scalar()).exact_integer()
-        };
-        if !dtype.is_float() && !is_exact() {
+        if !dtype.is_float() && !scalar.fits(dtype) {
             let name = param.name;
             return Err(error!(
                 DType,
                 "`{name}` is {scalar}, which {dtype} cannot hold; cast the tensor first"
             ));
         }
-        *self = Self::Owned(Tensor::filled(scalar, dtype, shape)?);
+        self.0 = Held::Owned(Tensor::filled(scalar, dtype, shape)?);
         Ok(())
+    }
+
+    /// The tensor, if the call may write over it.
+    #[inline(always)]
+    pub(super) fn writable(&self) -> Option<&Tensor> {
+        if let Held::Owned(tensor) = &self.0 { tensor.is_writable().then_some(tensor) } else { None }
     }
 
     /// Whether the call may write a result of this dtype and shape over the tensor.
     #[inline(always)]
     pub(super) fn is_reusable(&self, dtype: DType, shape: &[usize]) -> bool {
-        matches!(self, Self::Owned(tensor)
-            if tensor.dtype() == dtype && crate::tensor::layout::same(tensor.shape(), shape) && tensor.is_writable())
+        self.writable().is_some_and(|tensor| tensor.dtype() == dtype && same(tensor.shape(), shape))
+    }
+
+    /// Makes the tensor one that a hand-written kernel can view, if need be as a copy.
+    #[inline]
+    pub(super) fn expose(&mut self, is_also_an_output: bool) -> Result<()> {
+        if is_also_an_output || self.tensor().has_foreign_gaps() {
+            self.0 = Held::Owned(self.tensor().view().to_tensor()?);
+        }
+        Ok(())
     }
 
     /// Takes a tensor that was passed by value.
     #[inline(always)]
     pub(super) fn take(&mut self) -> Option<Tensor> {
-        match std::mem::replace(self, Self::Scalar(Scalar::Bool(false), DType::Bool)) {
-            Self::Owned(tensor) => Some(tensor),
+        match std::mem::replace(&mut self.0, Held::Scalar(Scalar::Bool(false), DType::Bool)) {
+            Held::Owned(tensor) => Some(tensor),
             _ => None,
         }
     }

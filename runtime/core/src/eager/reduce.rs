@@ -3,8 +3,8 @@
 use std::slice;
 
 use super::axes::{Axes, AxisList};
-use super::operand::{Arg, output_dtype, settle_all};
-use super::run_replacement;
+use super::operand::{Arg, Operand, output_dtype, settle_all};
+use super::{outputs, provide, run_replacement};
 use crate::body::Reduction;
 use crate::cpu::reduce::{LEAF_ALONG, Sink, Source, Task};
 use crate::cpu::{self, Cpu};
@@ -20,7 +20,11 @@ pub fn reduce(
     attributes: &[Attribute<'_>],
 ) -> Result<Tensor> {
     let short = arg.as_tensor().and_then(|input| short_path(op, input, &axes, attributes));
-    short.unwrap_or_else(|| dispatch(op, &mut arg, &axes, attributes)).map_err(|error| error.in_op(op.name()))
+    match short {
+        Some(result) => result.map_err(|error| error.in_op(op.name())),
+        None => outputs(op, |slots| dispatch(op, &mut arg, &axes, attributes, &mut slots[0]))
+            .map(|[output]| output),
+    }
 }
 
 /// Runs a reduce body over every axis, on plain numbers, one at a time.
@@ -28,12 +32,15 @@ pub fn eval_reduce<K: Reduction<T>, T: Element>(
     input: Tensor,
     attributes: &[Attribute<'_>],
 ) -> Result<Tensor> {
-    let (op, mut args) = (K::def(), [Arg::Owned(input)]);
+    let (op, mut args) = (K::def(), [input.into_arg()]);
     let key = settle_all(op, &mut args, &[])?;
     assert!(op.accepts(&K::SIGNATURE) && key.compute() == T::DTYPE.compute());
     let kernel = Kernel::Reduce(cpu::reduce::kernel_in::<K, T, Plain>);
-    // SAFETY: the kernel was made for this signature and key.
-    unsafe { call(op, key, kernel, args[0].tensor(), &(..).into_axes(), attributes) }
+    let [output] = outputs(op, |slots| {
+        // SAFETY: the kernel was made for this signature and key.
+        unsafe { call(op, key, kernel, &mut args[0], &(..).into_axes(), attributes, &mut slots[0]) }
+    })?;
+    Ok(output)
 }
 
 /// Reduces a small contiguous tensor to one value: a tree of one leaf.
@@ -61,10 +68,16 @@ fn short_path(
 }
 
 #[inline(never)]
-fn dispatch(op: &OpDef, arg: &mut Arg<'_>, axes: &AxisList, attributes: &[Attribute<'_>]) -> Result<Tensor> {
+pub(super) fn dispatch(
+    op: &OpDef,
+    arg: &mut Arg<'_>,
+    axes: &AxisList,
+    attributes: &[Attribute<'_>],
+    slot: &mut Option<Tensor>,
+) -> Result<()> {
     let key = settle_all(op, slice::from_mut(arg), &[])?;
     // SAFETY: the table's kernel was made for this signature and key.
-    unsafe { call(op, key, *op.kernel(key)?, arg.tensor(), axes, attributes) }
+    unsafe { call(op, key, *op.kernel(key)?, arg, axes, attributes, slot) }
 }
 
 /// # Safety
@@ -73,24 +86,22 @@ unsafe fn call(
     op: &OpDef,
     key: DType,
     kernel: Kernel,
-    input: &Tensor,
+    input: &mut Arg<'_>,
     axes: &AxisList,
     attributes: &[Attribute<'_>],
-) -> Result<Tensor> {
-    let (axes, shape) = axes.resolve(input.shape())?;
-    let output = Tensor::unfilled(output_dtype(&op.signature().outputs[0], key), &shape)?;
+    slot: &mut Option<Tensor>,
+) -> Result<()> {
+    let (axes, shape) = axes.resolve(input.tensor().shape())?;
+    let output = provide(slot, output_dtype(&op.signature().outputs[0], key), &shape)?;
     match kernel {
         Kernel::Reduce(entry) => {
-            // SAFETY: the caller's promise, and the output is new.
-            unsafe {
-                cpu::reduce::run(&Cpu::current()?, entry, input.view(), &axes, output.view(), attributes)
-            }?;
-            Ok(output)
+            let (cpu, input) = (Cpu::current()?, input.tensor().view());
+            // SAFETY: the caller's promise, and nothing else can see the output.
+            unsafe { cpu::reduce::run(&cpu, entry, input, &axes, output.view(), attributes) }
         }
         Kernel::General(entry) => {
-            let mut slots = [Some(output)];
-            run_replacement(entry, slice::from_ref(input), &axes, attributes, &mut slots)?;
-            Ok(slots[0].take().expect("the output was put there"))
+            input.expose(false)?;
+            run_replacement(entry, slice::from_ref(input.tensor()), &axes, attributes, slice::from_mut(slot))
         }
         _ => unreachable!("the op is a reduction"),
     }

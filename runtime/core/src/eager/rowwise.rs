@@ -2,8 +2,8 @@
 
 use smallvec::SmallVec;
 
-use super::operand::{Arg, output_dtype, settle_all};
-use super::{Slots, outputs, run_replacement};
+use super::operand::{Arg, AsOperand, output_dtype, settle_all};
+use super::{Slots, outputs, provide, run_replacement};
 use crate::body::Rowwise;
 use crate::cpu::rowwise::{Measure, Measurement};
 use crate::cpu::{self, Cpu};
@@ -29,7 +29,7 @@ pub fn eval_rowwise<K: Rowwise<T>, T: Element, const M: usize>(
 ) -> Result<[Tensor; M]> {
     let op = K::def();
     outputs(op, |slots| {
-        let mut args: Vec<_> = inputs.iter().map(Arg::Borrowed).collect();
+        let mut args: Vec<_> = inputs.iter().map(Tensor::as_arg).collect();
         let key = settle_all(op, &mut args, &[])?;
         assert!(op.accepts(&K::SIGNATURE) && key.compute() == T::DTYPE.compute());
         let kernel = Kernel::Rowwise(cpu::rowwise::kernel_in::<K, T, Plain>);
@@ -40,7 +40,12 @@ pub fn eval_rowwise<K: Rowwise<T>, T: Element, const M: usize>(
     })
 }
 
-fn dispatch(op: &OpDef, args: &mut [Arg<'_>], attributes: &[Attribute<'_>], slots: &mut Slots) -> Result<()> {
+pub(super) fn dispatch(
+    op: &OpDef,
+    args: &mut [Arg<'_>],
+    attributes: &[Attribute<'_>],
+    slots: &mut Slots,
+) -> Result<()> {
     let key = settle_all(op, args, &[])?;
     let measure = op.measure().expect("a rowwise op has a body");
     // SAFETY: the table's kernel was made for this signature and key.
@@ -102,13 +107,13 @@ unsafe fn call(
     };
 
     // Only the last loop of a body with one output may write over what the earlier ones read.
-    let may_reuse = matches!(kernel, Kernel::Rowwise(_)) && slots.len() == 1 && !measurement.shifts;
+    let may_reuse = matches!(kernel, Kernel::Rowwise(_)) && matches!(slots, [None]) && !measurement.shifts;
     let mut reused = None;
     for ((slot, param), len) in slots.iter_mut().zip(signature.outputs).zip(measurement.outputs) {
         let (dtype, shape) = (output_dtype(param, key), shape_with(len));
         reused = args.iter().position(|arg| may_reuse && arg.is_reusable(dtype, &shape));
         if reused.is_none() {
-            *slot = Some(Tensor::unfilled(dtype, &shape)?);
+            provide(slot, dtype, &shape)?;
         }
     }
     match kernel {
@@ -125,6 +130,7 @@ unsafe fn call(
             }?;
         }
         Kernel::General(entry) => {
+            args.iter_mut().try_for_each(|arg| arg.expose(false))?;
             let inputs = args.iter().zip(lengths).map(|(arg, len)| arg.tensor().expand(shape_with(len)));
             run_replacement(entry, &inputs.collect::<Result<SmallVec<[_; 4]>>>()?, &[], attributes, slots)?;
         }

@@ -24,6 +24,13 @@ impl Scalar {
         }
     }
 
+    /// Whether an integer dtype or `bool` holds the value exactly.
+    pub(crate) fn fits(self, dtype: crate::DType) -> bool {
+        use super::Element;
+        self.exact_integer()
+            == crate::with_element!(dtype, E => E::from_scalar(self).to_scalar()).exact_integer()
+    }
+
     /// The nearest `f32` whose last bit is set if any bit was lost. Rounding that to a half type
     /// gives the same result as rounding the exact value once.
     #[inline]

@@ -2,6 +2,7 @@ use super::{Kind, Param, Signature};
 use crate::body::{Elementwise, Reduction, Rowwise};
 use crate::cpu::{CpuKernel, elementwise, general, reduce, rowwise};
 use crate::simd::{Baseline, Best, Middle, SimdLevel};
+use crate::ssa::{Program, trace_elementwise, trace_reduce, trace_rowwise};
 use crate::{DType, Element};
 
 /// Code for one dtype at one SIMD level.
@@ -21,6 +22,7 @@ pub struct Kernels {
     operands: Option<(Kind, &'static [Param], &'static [Param])>,
     levels: [Kernel; SimdLevel::ALL.len()],
     pub(crate) measure: Option<rowwise::Measure>,
+    pub(super) trace: Option<fn() -> Program>,
 }
 
 macro_rules! at_each_level {
@@ -39,30 +41,42 @@ impl Kernels {
     /// The kernels of an elementwise body.
     pub const fn elementwise<K: Elementwise<T>, T: Element>() -> Self {
         let levels = at_each_level!(L => Kernel::Elementwise(elementwise::kernel::<K, T, L>));
-        Self::generated(Kind::Elementwise, K::SIGNATURE, T::DTYPE, levels)
+        Self::generated(Kind::Elementwise, K::SIGNATURE, T::DTYPE, levels, trace_elementwise::<K, T>)
     }
 
     /// The kernels of a rowwise body.
     pub const fn rowwise<K: Rowwise<T>, T: Element>() -> Self {
         let levels = at_each_level!(L => Kernel::Rowwise(rowwise::kernel::<K, T, L>));
-        let kernels = Self::generated(Kind::Rowwise, K::SIGNATURE, T::DTYPE, levels);
+        let kernels = Self::generated(Kind::Rowwise, K::SIGNATURE, T::DTYPE, levels, trace_rowwise::<K, T>);
         Self { measure: Some(rowwise::measure::<K, T>), ..kernels }
     }
 
     /// The kernels of a reduce body.
     pub const fn reduce<K: Reduction<T>, T: Element>() -> Self {
         let levels = at_each_level!(L => Kernel::Reduce(reduce::kernel::<K, T, L>));
-        Self::generated(Kind::Reduce, K::SIGNATURE, T::DTYPE, levels)
+        Self::generated(Kind::Reduce, K::SIGNATURE, T::DTYPE, levels, trace_reduce::<K, T>)
     }
 
     /// A hand-written kernel.
     pub const fn general<K: CpuKernel<T>, T: Element>() -> Self {
         let levels = at_each_level!(L => Kernel::General(general::kernel::<K, T, L>));
-        Self { dtype: T::DTYPE, operands: None, levels, measure: None }
+        Self { dtype: T::DTYPE, operands: None, levels, measure: None, trace: None }
     }
 
-    const fn generated(kind: Kind, signature: Signature, dtype: DType, levels: [Kernel; 3]) -> Self {
-        Self { dtype, operands: Some((kind, signature.inputs, signature.outputs)), levels, measure: None }
+    const fn generated(
+        kind: Kind,
+        signature: Signature,
+        dtype: DType,
+        levels: [Kernel; 3],
+        trace: fn() -> Program,
+    ) -> Self {
+        Self {
+            dtype,
+            operands: Some((kind, signature.inputs, signature.outputs)),
+            levels,
+            measure: None,
+            trace: Some(trace),
+        }
     }
 
     /// The kernel for `level`, if it was made for this signature and dtype and can run here.

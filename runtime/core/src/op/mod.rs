@@ -6,6 +6,7 @@ mod registry;
 mod signature;
 mod table;
 
+pub use crate::eager::Argument;
 pub(crate) use attribute::attribute_value;
 pub use attribute::{Attribute, FromAttribute};
 pub(crate) use kernels::Kernel;

@@ -1,5 +1,6 @@
 use std::fmt;
 
+use super::Attribute;
 use crate::DType;
 
 /// All that a declaration says about an op, apart from its code.
@@ -88,7 +89,7 @@ pub enum Form {
 }
 
 /// A parameter of a plain type.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug)]
 pub struct AttributeSpec {
     /// Its name in the declaration.
     pub name: &'static str,
@@ -96,6 +97,24 @@ pub struct AttributeSpec {
     pub type_name: &'static str,
     /// The source text of its default.
     pub default: Option<&'static str>,
+    /// Gives that default.
+    pub default_value: Option<fn() -> Attribute<'static>>,
+}
+
+impl AttributeSpec {
+    /// Whether `value` is of this attribute's sort. A number must be one that its type holds.
+    pub fn admits(&self, value: &Attribute<'_>) -> bool {
+        match (*value, self.type_name) {
+            (Attribute::Scalar(scalar), name) => {
+                let dtype = DType::from_name(&name.replace("size", "64"));
+                dtype.is_some_and(|dtype| dtype.is_float() || scalar.fits(dtype))
+            }
+            (Attribute::DType(_), name) => name == "DType",
+            (Attribute::Ints(_), name) => name == "&[i64]",
+            (Attribute::Floats(_), name) => name == "&[f64]",
+            (Attribute::Text(_), name) => name == "&str",
+        }
+    }
 }
 
 impl fmt::Display for Kind {
@@ -113,6 +132,11 @@ impl Signature {
     /// The crate that declares the op. An op's identity is `crate::name`.
     pub fn crate_name(&self) -> &'static str {
         self.module.split("::").next().unwrap_or(self.module)
+    }
+
+    /// The outputs that a call gives: all but those of a body that stand for the inputs it updates.
+    pub fn results(&self) -> &'static [Param] {
+        if self.outputs.iter().any(|output| output.form == Form::InPlace) { &[] } else { self.outputs }
     }
 
     fn type_of(&self, param: &Param) -> String {
@@ -139,7 +163,7 @@ impl fmt::Display for Signature {
         let axes = (self.kind == Kind::Reduce).then(|| "axes".to_owned());
         let attributes = self.attributes.iter().map(|spec| format!("{}: {}", spec.name, spec.type_name));
         write!(f, "{}({})", self.name, inputs.chain(axes).chain(attributes).collect::<Vec<_>>().join(", "))?;
-        match &self.outputs.iter().map(|output| self.type_of(output)).collect::<Vec<_>>()[..] {
+        match &self.results().iter().map(|output| self.type_of(output)).collect::<Vec<_>>()[..] {
             [] => Ok(()),
             [output] => write!(f, " -> {output}"),
             outputs => write!(f, " -> ({})", outputs.join(", ")),

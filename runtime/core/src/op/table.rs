@@ -19,6 +19,9 @@ pub enum Backend {
 }
 
 impl Backend {
+    /// Every backend.
+    pub const ALL: [Self; Self::COUNT] = [Self::Cpu];
+
     const COUNT: usize = 1;
 }
 
@@ -94,6 +97,18 @@ impl OpDef {
     pub fn dtypes(&self, backend: Backend) -> Vec<DType> {
         let Backend::Cpu = backend;
         DType::ALL.into_iter().filter(|&dtype| self.candidates(dtype).next().is_some()).collect()
+    }
+
+    /// The SSA form of the op's body for one of its own dtypes. A general op has none.
+    pub fn trace(&self, dtype: DType) -> Option<crate::ssa::Program> {
+        let trace = self.own.iter().find(|own| own.0 == dtype)?.1.trace?;
+        Some(crate::ssa::Program { dtype, ..trace() })
+    }
+
+    /// The file and line of the kernel that serves `dtype` on `backend`.
+    pub fn kernel_source(&self, backend: Backend, dtype: DType) -> Option<&'static str> {
+        let Backend::Cpu = backend;
+        self.candidates(dtype).max_by_key(|candidate| candidate.0).map(|candidate| candidate.1)
     }
 
     /// The kernel for `dtype`, if a call has chosen it and this thread forces no level.

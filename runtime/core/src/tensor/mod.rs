@@ -1,5 +1,6 @@
 //! Tensors: making, viewing and reading them.
 
+mod borrowed;
 mod display;
 #[cfg(feature = "safetensors")]
 pub mod file;
@@ -8,6 +9,7 @@ mod node;
 mod operators;
 mod views;
 
+pub use borrowed::{Destination, Target, TensorRef};
 pub use node::Tensor;
 pub(crate) use node::{SMALL_BYTES, clear_shelves, reach};
 

@@ -32,6 +32,8 @@ struct Node {
     /// On a shelf: how many nodes are below this one, and the first of them.
     depth: u8,
     below: Option<UniqueArc<Node>>,
+    /// Whether the memory between the elements may be in use by someone else.
+    has_foreign_gaps: bool,
     layout: Layout,
     /// The tensor that owns a view's memory.
     base: Option<Tensor>,
@@ -97,6 +99,7 @@ fn fresh(shelf: usize, buffer: Buffer) -> UniqueArc<Node> {
         fitting_shelf: 0,
         depth: 0,
         below: None,
+        has_foreign_gaps: false,
         layout: Layout::SCALAR,
         base: None,
         buffer,
@@ -105,7 +108,9 @@ fn fresh(shelf: usize, buffer: Buffer) -> UniqueArc<Node> {
 
 #[inline(always)]
 fn bare() -> UniqueArc<Node> {
-    take(0).unwrap_or_else(|| fresh(0, Buffer::NONE))
+    let mut node = take(0).unwrap_or_else(|| fresh(0, Buffer::NONE));
+    node.has_foreign_gaps = false;
+    node
 }
 
 fn owning(buffer: Buffer) -> UniqueArc<Node> {
@@ -209,9 +214,58 @@ impl Tensor {
         Ok(Self::seal(node, E::DTYPE))
     }
 
+    /// A tensor over someone else's memory, which is row-major if there are no strides.
+    ///
+    /// # Safety
+    /// `len` is that of the shape, and the invariant holds for as long as the tensor or a view of it
+    /// lives. Unless the memory may be written, the tensor is never made an output.
+    pub(super) unsafe fn lent_any(
+        data: *mut u8,
+        dtype: DType,
+        shape: &[usize],
+        strides: Option<&[isize]>,
+        len: usize,
+    ) -> Self {
+        let mut node = bare();
+        node.data = data;
+        match strides {
+            None => node.layout.set_contiguous(shape, len),
+            Some(strides) => {
+                // The stride of an axis of one element means nothing, and may be huge.
+                let used =
+                    strides.iter().zip(shape).map(|(&stride, &extent)| if extent > 1 { stride } else { 0 });
+                node.layout.set(shape, &used.collect::<super::layout::Dims<isize>>(), len);
+            }
+        }
+        Self::seal(node, dtype)
+    }
+
+    /// # Safety
+    /// As for [`lent_any`](Self::lent_any).
+    pub(super) unsafe fn lent<E: Element>(
+        data: *const E,
+        shape: &[usize],
+        strides: Option<&[isize]>,
+        len: usize,
+    ) -> Self {
+        // SAFETY: the caller's promise.
+        unsafe { Self::lent_any(data.cast_mut().cast(), E::DTYPE, shape, strides, len) }
+    }
+
+    #[cfg(feature = "ndarray")]
+    pub(super) fn mark_foreign_gaps(&mut self) {
+        Arc::get_mut(&mut self.0).expect("the tensor is new").has_foreign_gaps = true;
+    }
+
+    /// Whether a hand-written kernel, which may make a slice of the whole span, needs a copy.
+    pub(crate) fn has_foreign_gaps(&self) -> bool {
+        self.0.has_foreign_gaps && !self.is_contiguous()
+    }
+
     #[inline(always)]
     fn share(&self, mut node: UniqueArc<Node>, offset: isize) -> Self {
         node.data = self.0.data.wrapping_offset(offset * self.dtype().size() as isize);
+        node.has_foreign_gaps = self.0.has_foreign_gaps;
         node.base = Some(self.0.base.as_ref().unwrap_or(self).clone());
         Self::seal(node, self.dtype())
     }

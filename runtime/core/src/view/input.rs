@@ -1,7 +1,8 @@
 //! Strided elements that can be read.
 //!
 //! The invariant: for `'a`, all memory from a view's lowest element to its highest holds valid
-//! elements of its dtype, and nothing writes to it.
+//! elements of its dtype, and nothing writes to it. Only the views that the drivers get can
+//! be weaker: they make no slice, so there it holds for the elements alone.
 #![expect(unsafe_code)]
 
 use std::marker::PhantomData;

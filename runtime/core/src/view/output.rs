@@ -93,6 +93,10 @@ impl<'a> AnyOutput<'a> {
         unsafe { copy::strided(cpu, source, target, self.dtype, &strides) }
     }
 
+    pub(crate) fn data(&self) -> *mut u8 {
+        self.data
+    }
+
     fn strides(&self) -> Dims<isize> {
         let mut strides = Dims::from_elem(1, self.shape.len());
         for axis in (1..self.shape.len()).rev() {
@@ -127,6 +131,11 @@ pub struct Output<'a, E> {
 }
 
 impl<'a, E: Element> Output<'a, E> {
+    /// Gives a slice a shape.
+    pub fn new(elements: &'a mut [E], shape: &'a [usize]) -> Result<Self> {
+        AnyOutput::new(elements, shape)?.typed()
+    }
+
     /// The extent of each axis.
     #[inline]
     pub fn shape(&self) -> &'a [usize] {
