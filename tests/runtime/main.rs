@@ -4,6 +4,7 @@ mod elementwise;
 #[cfg(feature = "safetensors")]
 mod files;
 mod general;
+mod lanes;
 mod reduce;
 mod rowwise;
 mod support;

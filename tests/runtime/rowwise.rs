@@ -13,6 +13,14 @@ fn shuffles<T: Float>(x: Row<T>) -> (Row<T>, Row<T>) {
     (Row::from_pairs(first, second), Row::from_halves(even, odd))
 }
 
+/// Reads joined rows from the middle, and joins them again.
+#[op(rowwise, dtypes(f32))]
+fn rejoined<T: Float>(a: Row<T>, b: Row<T>) -> (Row<T>, Row<T>, T) {
+    let (chained, zipped) = (Row::from_halves(a, b), Row::from_pairs(a, b));
+    let (low, high) = zipped.halves();
+    (chained + Row::from_halves(high, low), Row::from_halves(zipped, chained), (chained * zipped).sum())
+}
+
 #[op(rowwise, dtypes(f32))]
 fn centred<T: Float>(x: Row<T>) -> Row<T> {
     x - x.mean()
@@ -68,6 +76,21 @@ fn rows_split_and_join() -> Result<()> {
         };
         assert_holds(&zipped, &shape, taken(&|index| index / 2 + index % 2 * half));
         assert_holds(&unzipped, &shape, taken(&|index| index % half * 2 + index / half));
+        Ok(())
+    })
+}
+
+#[test]
+fn a_joined_row_is_a_row_like_any_other() -> Result<()> {
+    check(100, |random| {
+        let len = random.pick(&[0, 1, 2, 3, 8, 15, 16, 17, 32, 33, 64, 77]);
+        let (a, b) = (random.tensor(DType::F32, &[len])?, random.tensor(DType::F32, &[len])?);
+        let ((sums, both, dot), a, b) = (rejoined(&a, &b)?, values(&a), values(&b));
+        let zipped: Vec<_> = a.iter().zip(&b).flat_map(|(&a, &b)| [a, b]).collect();
+        let chained = [a, b].concat();
+        assert_holds(&sums, &[2 * len], (0..2 * len).map(|i| chained[i] + zipped[(i + len) % (2 * len)]));
+        assert_holds(&dot, &[1], [chained.iter().zip(&zipped).map(|(a, b)| a * b).sum()]);
+        assert_holds(&both, &[4 * len], [zipped, chained].concat());
         Ok(())
     })
 }

@@ -48,6 +48,17 @@ pub trait Lazy: Copy {
     fn length(self) -> Length;
     /// Computes it at a position.
     fn at(self, at: At) -> Self::Item;
+
+    /// Visits values of `lanes` elements that cover the row, each with its position. Where two
+    /// overlap, the later one is right.
+    #[inline(always)]
+    fn walk(self, lanes: usize, visit: impl Fn(usize, Self::Item) + Copy) {
+        let (len, mut start) = (self.length().shortest, 0);
+        while start < len {
+            visit(start, self.at(At(start)));
+            start += lanes;
+        }
+    }
 }
 
 #[derive(Clone, Copy)]

@@ -26,6 +26,8 @@ pub trait Isa: Target {
 pub trait Target: Copy + Send + Sync + 'static {
     type Token: fearless_simd::Simd;
     const FMA: bool;
+    /// Whether it has x86's conversions of `f16`.
+    const F16C: bool = false;
 
     fn token() -> Self::Token;
 
@@ -114,6 +116,7 @@ macro_rules! x86 {
         impl Target for $name {
             type Token = fearless_simd::x86::$name;
             const FMA: bool = true;
+            const F16C: bool = true;
 
             #[inline(always)]
             fn token() -> Self::Token {

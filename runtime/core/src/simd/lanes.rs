@@ -2,6 +2,7 @@
 #![expect(unsafe_code)]
 
 use super::isa::Target;
+use super::widen;
 use crate::DType;
 use crate::element::{Element, Lane, Number};
 use crate::value::{Domain, Value, int};
@@ -110,7 +111,12 @@ impl<D: Lanes, E: Element> Value<D, E> {
             // SAFETY: `E` is its own compute type, and the count is the slice's.
             unsafe { load(source.as_ptr().cast(), source.len()) }
         } else {
-            Self::from_fn(|index| source.get(index).copied().unwrap_or_default())
+            let bits = Value::<D, u16>::load(bytemuck::cast_slice(source));
+            D::bitcast(if const { matches!(E::DTYPE, DType::F16) } {
+                widen::f16(bits)
+            } else {
+                widen::bf16(bits)
+            })
         }
     }
 

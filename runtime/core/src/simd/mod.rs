@@ -8,6 +8,7 @@ mod one_lane;
 mod prefetch;
 mod tail;
 mod wide;
+mod widen;
 
 pub use isa::Isa;
 pub(crate) use isa::{Baseline, BaselineToken, Best, Middle, baseline_token};

@@ -2,6 +2,7 @@
 
 use super::Block;
 use crate::cpu::Cpu;
+use crate::cpu::tiling::SHORT;
 use crate::element::Lane;
 use crate::simd::{Isa, Lanes};
 
@@ -55,6 +56,9 @@ impl Move {
                     #[inline(always)]
                     |row, _| D::splat::<B>(*element::<B>(source, row, 0)).0,
                 ),
+                (2, 1) if columns >= SHORT => self.gather::<B, 2>(),
+                (3, 1) if columns >= SHORT => self.gather::<B, 3>(),
+                (4, 1) if columns >= SHORT => self.gather::<B, 4>(),
                 (_, 1) if source.row_stride == 1 && rows.min(columns) > D::LEN / 4 => {
                     self.transpose::<D, B>()
                 }
@@ -76,6 +80,18 @@ impl Move {
                 if column < self.columns {
                     D::write(vector(row, column), element(self.target, row, column), self.columns - column);
                 }
+            }
+        }
+    }
+
+    /// Picks channels out of pixels, or the like. With a constant stride, the optimiser uses shuffles.
+    #[inline(always)]
+    unsafe fn gather<B: Lane, const STRIDE: usize>(self) {
+        for row in 0..self.rows {
+            let (source, target) = (element::<B>(self.source, row, 0), element::<B>(self.target, row, 0));
+            for column in 0..self.columns {
+                // SAFETY: both are inside the blocks, whose column strides are `STRIDE` and 1.
+                unsafe { *target.add(column) = *source.add(column * STRIDE) };
             }
         }
     }

@@ -4,6 +4,7 @@ use std::cell::Cell;
 use std::hint::cold_path;
 use std::marker::PhantomData;
 
+use super::join::{Halves, Pairs};
 use super::padded;
 use crate::body::{At, Context, Length, RowContext, RowOf, Rowwise, lazy};
 use crate::cpu::{check_access, compute_dtype};
@@ -139,12 +140,12 @@ impl<K: Rowwise<T>, T: Element, D: Lanes> Row<'_, K, T, D> {
         self.operand(K::SIGNATURE.inputs.len() + output)
     }
 
-    /// Computes `row` into `run`, from `offset` on.
+    /// Computes `row` into `run`.
     ///
     /// The first such loop is bound by its arithmetic, so it also fetches the operands of a later row.
     #[inline(always)]
-    fn fill<E: Element>(&self, run: Run<E>, offset: usize, row: impl RowOf<D, E>) {
-        let (len, prefetches) = (row.length().shortest, !self.has_prefetched.replace(true));
+    fn fill<E: Element>(&self, run: Run<E>, row: impl RowOf<D, E>) {
+        let prefetches = !self.has_prefetched.replace(true);
         let mut later = [(std::ptr::null_mut(), 0); PREFETCHED];
         let (inputs, outputs) = (K::SIGNATURE.inputs, K::SIGNATURE.outputs);
         for index in 0..PREFETCHED.min(inputs.len() + outputs.len()) {
@@ -154,18 +155,20 @@ impl<K: Rowwise<T>, T: Element, D: Lanes> Row<'_, K, T, D> {
                 later[index] = (data, compute_dtype(param, T::DTYPE).size());
             }
         }
-        let mut start = 0;
-        while start < len {
-            for (data, size) in later {
-                let mut line = 0;
-                while line < D::LEN * size {
-                    prefetch(data.wrapping_add(start * size + line));
-                    line += 64;
+        row.walk(
+            D::LEN,
+            #[inline(always)]
+            |start, value| {
+                for (data, size) in later {
+                    let mut line = 0;
+                    while line < D::LEN * size {
+                        prefetch(data.wrapping_add(start * size + line));
+                        line += 64;
+                    }
                 }
-            }
-            run.store(offset + start, row.at(At(start)));
-            start += D::LEN;
-        }
+                run.store(start, value);
+            },
+        );
     }
 
     #[inline(always)]
@@ -235,7 +238,7 @@ impl<K: Rowwise<T>, T: Element, D: Lanes> RowContext for &Row<'_, K, T, D> {
 
     #[inline(always)]
     fn output<E: Element>(self, output: usize, row: impl RowOf<D, E>) {
-        self.fill(self.target(output), 0, row);
+        self.fill(self.target(output), row);
     }
 
     #[inline(always)]
@@ -291,7 +294,7 @@ impl<K: Rowwise<T>, T: Element, D: Lanes> RowContext for &Row<'_, K, T, D> {
     fn keep<E: Element>(self, row: impl RowOf<D, E>) -> impl RowOf<D, E> {
         let len = row.length().shortest;
         let run = self.scratch(len);
-        self.fill(run, 0, row);
+        self.fill(run, row);
         run.row(len)
     }
 
@@ -325,23 +328,11 @@ impl<K: Rowwise<T>, T: Element, D: Lanes> RowContext for &Row<'_, K, T, D> {
 
     #[inline(always)]
     fn join_halves<E: Element>(self, first: impl RowOf<D, E>, second: impl RowOf<D, E>) -> impl RowOf<D, E> {
-        let half = first.length().shortest;
-        let run = self.scratch(2 * half);
-        self.fill(run, 0, first);
-        self.fill(run, half, second);
-        run.row(2 * half)
+        Halves(first, second)
     }
 
     #[inline(always)]
     fn join_pairs<E: Element>(self, even: impl RowOf<D, E>, odd: impl RowOf<D, E>) -> impl RowOf<D, E> {
-        let (half, mut start) = (even.length().shortest, 0);
-        let run = self.scratch(2 * half);
-        while start < half {
-            let (low, high) = even.at(At(start)).interleave(odd.at(At(start)));
-            run.store(2 * start, low);
-            run.store(2 * start + D::LEN, high);
-            start += D::LEN;
-        }
-        run.row(2 * half)
+        Pairs(even, odd)
     }
 }

@@ -105,7 +105,7 @@ impl DryRun<'_> {
 
     #[inline]
     fn joined(&self, lengths: [Length; 2]) -> usize {
-        self.reserve(self.agreed(common(lengths)).saturating_mul(2).min(isize::MAX as usize))
+        self.agreed(common(lengths)).saturating_mul(2).min(isize::MAX as usize)
     }
 }
 

@@ -2,6 +2,7 @@
 #![expect(unsafe_code)]
 
 mod driver;
+mod join;
 mod kernel;
 mod measure;
 
