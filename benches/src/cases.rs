@@ -8,11 +8,18 @@ pub type Target = (&'static str, f64);
 /// Stands for whichever peer is fastest.
 pub const BEST: &str = "best";
 
+/// The peers' own approximations and summation orders need this much.
+pub const TOLERANCE: f32 = 1e-4;
+
 pub struct Case {
     pub name: &'static str,
     pub work: Work,
     pub shapes: &'static [&'static [usize]],
     pub targets: &'static [Target],
+    /// The one peer to time, or else all that can do the work.
+    pub only: Option<&'static str>,
+    /// How far results may differ, as a share of the largest element.
+    pub tolerance: f32,
 }
 
 const fn case(
@@ -21,13 +28,18 @@ const fn case(
     shapes: &'static [&'static [usize]],
     targets: &'static [Target],
 ) -> Case {
-    Case { name, work, shapes, targets }
+    Case { name, work, shapes, targets, only: None, tolerance: TOLERANCE }
 }
 
 const SMALL: &[usize] = &[8];
 const LARGE: &[usize] = &[1024, 1024];
 /// Prime extents, to show that nothing rests on round ones.
 const ODD: &[usize] = &[331, 773];
+const HEADS_128: &[&[usize]] = &[&[1, 32, 512, 128], &[512, 64], &[512, 64]];
+const HEADS_64: &[&[usize]] = &[&[2, 12, 128, 64], &[128, 32], &[128, 32]];
+/// Half a row is not a whole number of wide values.
+const HEADS_80: &[&[usize]] = &[&[1, 32, 77, 80], &[77, 40], &[77, 40]];
+const ROPE: &[Target] = &[("candle", 1.5)];
 
 pub const CASES: &[Case] = &[
     case("add, 8", Work::Add, &[SMALL, SMALL], &[("ndarray", 2.0), ("candle", 5.0)]),
@@ -52,9 +64,34 @@ pub const CASES: &[Case] = &[
     case("softmax, 331x773", Work::Softmax, &[ODD], &[]),
     case("row sums, 331x773", Work::RowSums, &[ODD], &[]),
     case("column sums, 331x773", Work::ColumnSums, &[ODD], &[]),
+    case("real: rope, 1x32x512x128", Work::Rope, HEADS_128, ROPE).against("candle"),
+    case("real: rope, 2x12x128x64", Work::Rope, HEADS_64, ROPE).against("candle"),
+    case("real: rope, 1x32x77x80", Work::Rope, HEADS_80, ROPE).against("candle"),
+    case("real: interleaved rope, 1x32x512x128", Work::RopeInterleaved, HEADS_128, ROPE).against("candle"),
+    case("real: interleaved rope, 2x12x128x64", Work::RopeInterleaved, HEADS_64, ROPE).against("candle"),
+    case("real: interleaved rope, 1x32x77x80", Work::RopeInterleaved, HEADS_80, ROPE).against("candle"),
+    case("real: image, 1080x1920x3", Work::Preprocess, &[&[1080, 1920, 3]], &[("PyTorch", 3.0)])
+        .against("PyTorch"),
+    q4("real: 4-bit matvec, 4096x4096", &[&[4096, 4096], &[4096]]),
+    q4("real: 4-bit matvec, 1536x576", &[&[1536, 576], &[576]]),
+    case("real: log-sum-exp, 1024x1024", Work::LogSumExp, &[LARGE], &[]).against("PyTorch"),
+    case("real: add and rms_norm, 1024x1024", Work::AddRmsNorm, &[LARGE, LARGE, &[1024]], &[])
+        .against("PyTorch"),
+    case("real: Adam, 1024x1024", Work::Adam, &[LARGE, LARGE], &[]).against("PyTorch"),
+    case("mish as a candle CustomOp, 1024x1024", Work::MishInCandle, &[LARGE], &[]).against("candle"),
+    case("mish as a candle CustomOp, 8", Work::MishInCandle, &[SMALL], &[]).against("candle"),
 ];
 
+/// candle rounds the vector to 8 bits, and opsmith does not.
+const fn q4(name: &'static str, shapes: &'static [&'static [usize]]) -> Case {
+    Case { tolerance: 1e-2, ..case(name, Work::Q4Matvec, shapes, &[("candle", 1.0)]).against("candle") }
+}
+
 impl Case {
+    const fn against(self, peer: &'static str) -> Self {
+        Self { only: Some(peer), ..self }
+    }
+
     /// The same values in every run, spread evenly over [-4, 4).
     pub fn inputs(&self) -> Vec<Input> {
         let mut state = 1u64;

@@ -1,6 +1,7 @@
 //! Times opsmith beside its peers. Start it with `benches/run`.
 
 mod cases;
+mod custom_op;
 #[path = "../../examples/embed/model.rs"]
 #[expect(dead_code, reason = "only the forward pass is timed")]
 mod model;
@@ -13,17 +14,26 @@ use std::path::PathBuf;
 
 use opsmith::cpu::Cpu;
 use peers::python::Python;
-use peers::{Prepared, Result};
+use peers::{Input, Prepared, Result, Work};
 
-use crate::cases::{CASES, Target};
+use crate::cases::{CASES, TOLERANCE, Target};
 use crate::timing::Named;
 
-fn compare(name: &str, prepared: Vec<Named<Prepared>>, targets: &[Target]) -> Result<()> {
+type Prepare = fn(Work, &[Input]) -> Prepared;
+
+const RUST_PEERS: [Named<Prepare>; 3] = [
+    ("candle", peers::candle::prepare),
+    ("burn", peers::burn::prepare),
+    ("ndarray", peers::ndarray::prepare),
+];
+
+fn compare(name: &str, prepared: Vec<Named<Prepared>>, targets: &[Target], tolerance: f32) -> Result<()> {
     let mut runners = Vec::new();
     for (library, runner) in prepared {
         runners.extend(runner?.map(|runner| (library, runner)));
     }
-    table::print_row(name, &timing::measure(runners).map_err(|error| format!("{name}: {error}"))?, targets);
+    let times = timing::measure(runners, tolerance).map_err(|error| format!("{name}: {error}"))?;
+    table::print_row(name, &times, targets);
     Ok(())
 }
 
@@ -43,14 +53,15 @@ fn main() -> Result<()> {
     table::print_header();
     for case in CASES.iter().filter(|case| is_chosen(case.name)) {
         let inputs = case.inputs();
-        let mut prepared = vec![
-            ("opsmith", ours::prepare(case.work, &inputs)),
-            ("candle", peers::candle::prepare(case.work, &inputs)),
-            ("burn", peers::burn::prepare(case.work, &inputs)),
-            ("ndarray", peers::ndarray::prepare(case.work, &inputs)),
-        ];
-        prepared.extend(pythons.iter().map(|(peer, python)| (*peer, python.prepare(case.work, &inputs))));
-        compare(case.name, prepared, case.targets)?;
+        let is_timed = |peer: &str| case.only.is_none_or(|only| only == peer);
+        let mut prepared = vec![("opsmith", ours::prepare(case.work, &inputs))];
+        for (peer, prepare) in RUST_PEERS.into_iter().filter(|(peer, _)| is_timed(peer)) {
+            prepared.push((peer, prepare(case.work, &inputs)));
+        }
+        for (peer, python) in pythons.iter().filter(|(peer, _)| is_timed(peer)) {
+            prepared.push((peer, python.prepare(case.work, &inputs)));
+        }
+        compare(case.name, prepared, case.targets, case.tolerance)?;
     }
     for count in [16, 128] {
         let name = format!("MiniLM forward pass, {count} tokens");
@@ -60,7 +71,7 @@ fn main() -> Result<()> {
                 ("opsmith", ours::bert(&model, &tokens)),
                 ("candle", peers::candle::bert(&model, &tokens)),
             ];
-            compare(&name, prepared, &[("candle", 1.0)])?;
+            compare(&name, prepared, &[("candle", 1.0)], TOLERANCE)?;
         }
     }
     Ok(())

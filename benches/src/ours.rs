@@ -1,14 +1,16 @@
 //! The work in opsmith. The user's ops are declared here, as their formulas.
 
+use std::cell::RefCell;
 use std::path::Path;
 
 use opsmith::prelude::*;
-use peers::{EPS, Input, Prepared, Work, runner};
+use peers::{DEVIATION, EPS, Input, MEAN, Prepared, RATE, Work, runner};
 
+use crate::custom_op::Mish;
 use crate::model::Model;
 
 #[op(elementwise, dtypes(f32))]
-fn mish<T: Float>(x: T) -> T {
+pub fn mish<T: Float>(x: T) -> T {
     x * x.exp().ln_1p().tanh()
 }
 
@@ -48,7 +50,39 @@ pub fn prepare(work: Work, inputs: &[Input]) -> Prepared {
         Work::RowSums => run(move || ops::sum(&a, 1)),
         Work::ColumnSums => run(move || ops::sum(&a, 0)),
         Work::Matmul => run(move || ops::matmul(&a, &b)),
+        Work::MishInCandle => {
+            let x = peers::candle::tensor(&inputs[0])?;
+            peers::candle::run(move || x.apply_op1_no_bwd(&Mish))
+        }
+        Work::Rope => run(move || real_ops::rope(&a, &b, &c)),
+        Work::RopeInterleaved => run(move || real_ops::rope_interleaved(&a, &b, &c)),
+        Work::Preprocess => {
+            let bytes = inputs[0].bytes();
+            run(move || real_ops::preprocess(&TensorRef::new(&bytes, a.shape())?, MEAN, DEVIATION))
+        }
+        Work::Q4Matvec => {
+            let (codes, scales) = real_ops::q4_quantize(a)?;
+            run(move || real_ops::q4_matvec(&codes, &scales, &b))
+        }
+        Work::LogSumExp => run(move || real_ops::log_sum_exp(&a, -1)),
+        Work::AddRmsNorm => runner(
+            move || Ok(real_ops::add_rms_norm(&a, &b, &c, EPS)?),
+            |(norm, sum)| Ok([norm.to_vec()?, sum.to_vec()?].concat()),
+        ),
+        Work::Adam => adam(a, b),
     }
+}
+
+fn adam(weights: Tensor, gradient: Tensor) -> Prepared {
+    let zeros = || Tensor::zeros(DType::F32, gradient.shape());
+    let state = RefCell::new((weights, zeros()?, zeros()?, 0));
+    run(move || {
+        let (weights, mean, variance, step) = &mut *state.borrow_mut();
+        *step += 1;
+        let [bias1, bias2] = [0.9f64, 0.999].map(|beta| 1.0 - beta.powi(*step));
+        real_ops::adam(&mut *weights, mean, variance, &gradient, RATE, 0.9, 0.999, 1e-8, bias1, bias2)?;
+        Ok(weights.clone())
+    })
 }
 
 pub fn bert(folder: &Path, tokens: &[u32]) -> Prepared {

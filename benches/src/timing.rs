@@ -11,15 +11,13 @@ const SAMPLES: usize = 9;
 const SAMPLE: Duration = Duration::from_millis(3);
 /// Long enough for the last runner's threads to stop spinning.
 const PAUSE: Duration = Duration::from_millis(60);
-/// Of the largest element. The peers' own approximations and summation orders need this much.
-const TOLERANCE: f32 = 1e-4;
 
 pub type Named<T> = (&'static str, T);
 
-/// Fails unless every runner gives the result of the first.
-fn check(runners: &mut [Named<Box<dyn Runner>>]) -> Result<()> {
+/// Fails unless every runner gives the result of the first, to within `tolerance` of its largest element.
+fn check(runners: &mut [Named<Box<dyn Runner>>], tolerance: f32) -> Result<()> {
     let expected = runners[0].1.result()?;
-    let limit = TOLERANCE * expected.iter().fold(0.0, |largest, value| value.abs().max(largest));
+    let limit = tolerance * expected.iter().fold(0.0, |largest, value| value.abs().max(largest));
     for (name, runner) in &mut runners[1..] {
         let found = runner.result()?;
         if found.len() != expected.len() || !found.iter().zip(&expected).all(|(a, b)| (a - b).abs() <= limit)
@@ -39,8 +37,8 @@ fn calls_per_sample(runner: &mut dyn Runner) -> Result<u32> {
 }
 
 /// The seconds per call of each runner: the least, over interleaved rounds, of a round's median.
-pub fn measure(mut runners: Vec<Named<Box<dyn Runner>>>) -> Result<Vec<Named<f64>>> {
-    check(&mut runners)?;
+pub fn measure(mut runners: Vec<Named<Box<dyn Runner>>>, tolerance: f32) -> Result<Vec<Named<f64>>> {
+    check(&mut runners, tolerance)?;
     let calls =
         runners.iter_mut().map(|(_, runner)| calls_per_sample(&mut **runner)).collect::<Result<Vec<_>>>()?;
     let mut times: Vec<_> = runners.iter().map(|&(name, _)| (name, f64::INFINITY)).collect();

@@ -11,6 +11,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 EPS = 1e-5
+MEAN = (0.485, 0.456, 0.406)
+DEVIATION = (0.229, 0.224, 0.225)
+RATE = 0.1
 
 Array = NDArray[np.float32]
 Call = Callable[[], Any]
@@ -39,8 +42,19 @@ def pytorch(work: str, inputs: list[Array], threads: int) -> Call | None:
         "RowSums": lambda x: x.sum(1),
         "ColumnSums": lambda x: x.sum(0),
         "Matmul": torch.matmul,
+        "LogSumExp": lambda x: torch.logsumexp(x, -1),
+        "AddRmsNorm": lambda x, r, weight: (functional.rms_norm(s := x + r, weight.shape, weight, EPS), s),
     }
-    return partial(forms[work], *(torch.tensor(array) for array in inputs))
+    tensors = [torch.tensor(array) for array in inputs]
+    if work == "Preprocess":
+        image = ((tensors[0] + 4) * 32).to(torch.uint8)
+        mean, deviation = (torch.tensor(values).view(3, 1, 1) for values in (MEAN, DEVIATION))
+        return lambda: image.permute(2, 0, 1).contiguous().float().div_(255).sub_(mean).div_(deviation)
+    if work == "Adam":
+        weights, weights.grad = tensors
+        optimizer = torch.optim.Adam([weights], lr=RATE, fused=True)
+        return lambda: optimizer.step() or weights
+    return partial(forms[work], *tensors)
 
 
 def xla(work: str, inputs: list[Array], threads: int) -> Call | None:

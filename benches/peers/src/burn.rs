@@ -34,5 +34,6 @@ pub fn prepare(work: Work, inputs: &[Input]) -> Prepared {
         Work::RowSums => run(move || a.clone().sum_dim(1)),
         Work::ColumnSums => run(move || a.clone().sum_dim(0)),
         Work::Matmul => run(move || a.clone().matmul(b.clone())),
+        _ => Ok(None),
     }
 }

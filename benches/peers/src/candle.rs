@@ -2,22 +2,27 @@
 
 use std::path::Path;
 
-use candle_core::{D, DType, Device, Tensor};
-use candle_nn::{VarBuilder, ops};
+pub use candle_core as core;
+use candle_core::quantized::{GgmlDType, QMatMul, QTensor};
+use candle_core::{D, DType, Device, Module, Tensor};
+use candle_nn::{VarBuilder, ops, rotary_emb};
 use candle_transformers::models::bert::BertModel;
 
 use crate::{EPS, Input, Prepared, Result, Work, runner};
 
-fn run(call: impl Fn() -> candle_core::Result<Tensor> + 'static) -> Prepared {
+/// A runner that times `call`.
+pub fn run(call: impl Fn() -> candle_core::Result<Tensor> + 'static) -> Prepared {
     runner(move || Ok(call()?), |result| Ok(result.flatten_all()?.to_vec1()?))
+}
+
+/// An input as a tensor.
+pub fn tensor(input: &Input) -> Result<Tensor> {
+    Ok(Tensor::from_slice(&input.values, input.shape.as_slice(), &Device::Cpu)?)
 }
 
 /// Prepares one piece of work.
 pub fn prepare(work: Work, inputs: &[Input]) -> Prepared {
-    let tensor = |index: usize| -> Result<Tensor> {
-        let input = &inputs[index % inputs.len()];
-        Ok(Tensor::from_slice(&input.values, input.shape.as_slice(), &Device::Cpu)?)
-    };
+    let tensor = |index: usize| tensor(&inputs[index % inputs.len()]);
     let (a, b, c) = (tensor(0)?, tensor(1)?, tensor(2)?);
     let half = a.elem_count() / 2;
     match work {
@@ -25,7 +30,7 @@ pub fn prepare(work: Work, inputs: &[Input]) -> Prepared {
         Work::Chain => run(move || ((&a * &b)? + &c)?.relu()),
         Work::Reshape => run(move || a.reshape((2, half))),
         Work::Sum => run(move || a.sum_all()),
-        Work::Mish => run(move || &a * (a.exp()? + 1.0)?.log()?.tanh()?),
+        Work::Mish | Work::MishInCandle => run(move || &a * (a.exp()? + 1.0)?.log()?.tanh()?),
         Work::Swiglu => run(move || a.silu()? * &b),
         Work::RmsNorm => run(move || ops::rms_norm(&a, &b, EPS)),
         Work::AddTransposed => run(move || &a + b.t()?),
@@ -35,6 +40,14 @@ pub fn prepare(work: Work, inputs: &[Input]) -> Prepared {
         Work::RowSums => run(move || a.sum(D::Minus1)),
         Work::ColumnSums => run(move || a.sum(0)),
         Work::Matmul => run(move || a.matmul(&b)),
+        Work::Rope => run(move || rotary_emb::rope(&a, &b, &c)),
+        Work::RopeInterleaved => run(move || rotary_emb::rope_i(&a, &b, &c)),
+        Work::Q4Matvec => {
+            let (matrix, x) =
+                (QMatMul::from_qtensor(QTensor::quantize(&a, GgmlDType::Q4_0)?)?, b.unsqueeze(0)?);
+            run(move || matrix.forward(&x))
+        }
+        _ => Ok(None),
     }
 }
 

@@ -14,6 +14,13 @@ pub type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
 /// The `eps` of every norm.
 pub const EPS: f32 = 1e-5;
 
+/// ImageNet's mean, by channel.
+pub const MEAN: [f32; 3] = [0.485, 0.456, 0.406];
+/// ImageNet's standard deviation, by channel.
+pub const DEVIATION: [f32; 3] = [0.229, 0.224, 0.225];
+/// The learning rate. It is large so that one step shows in the result.
+pub const RATE: f64 = 0.1;
+
 /// One computation on `f32` inputs.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Work {
@@ -45,6 +52,22 @@ pub enum Work {
     ColumnSums,
     /// Of two matrices.
     Matmul,
+    /// [`Mish`](Self::Mish) of a candle tensor, which opsmith does as a `CustomOp`.
+    MishInCandle,
+    /// Rotary embedding of halves, with tables of cosines and sines.
+    Rope,
+    /// Rotary embedding of pairs.
+    RopeInterleaved,
+    /// From the [`bytes`](Input::bytes) of an image to planes, with a [`MEAN`] and a [`DEVIATION`] for each.
+    Preprocess,
+    /// A matrix that was quantised to Q4_0 beforehand, times a vector.
+    Q4Matvec,
+    /// Over the last axis.
+    LogSumExp,
+    /// The RMS norm of `x + residual` with a weight, and that sum.
+    AddRmsNorm,
+    /// One more step on weights with their gradient, at [`RATE`] and otherwise PyTorch's defaults.
+    Adam,
 }
 
 /// Elements in row-major order.
@@ -54,6 +77,13 @@ pub struct Input {
     pub shape: Vec<usize>,
     /// The elements.
     pub values: Vec<f32>,
+}
+
+impl Input {
+    /// The elements, mapped from [-4, 4) to bytes.
+    pub fn bytes(&self) -> Vec<u8> {
+        self.values.iter().map(|value| ((value + 4.0) * 32.0) as u8).collect()
+    }
 }
 
 /// One library, ready to do one piece of work.
