@@ -29,6 +29,14 @@ fn sigmoid(x: f64) -> f64 {
     x.min(0.0).exp() / (1.0 + (-x.abs()).exp())
 }
 
+fn softplus(x: f64) -> f64 {
+    x.max(0.0) + (-x.abs()).exp().ln_1p()
+}
+
+fn hard_sigmoid(x: f64) -> f64 {
+    ((x + 3.0) / 6.0).clamp(0.0, 1.0)
+}
+
 /// `x * gate`, with its limit at -∞.
 fn gated(x: f64, gate: f64) -> f64 {
     if gate == 0.0 { -0.0 } else { x * gate }
@@ -48,7 +56,7 @@ fn depth(x: f64) -> f64 {
 }
 
 // Down an exponential tail, rounding the exponent costs as many ULP as the exponent is large.
-const UNARY: [Unary; 22] = unary! {
+const UNARY: [Unary; 37] = unary! {
     abs: f64::abs, |_| 0.0;
     sign: |x| if x == 0.0 { x } else { x.signum() }, |_| 0.0;
     sqrt: f64::sqrt, |_| 0.0;
@@ -57,6 +65,21 @@ const UNARY: [Unary; 22] = unary! {
     floor: f64::floor, |_| 0.0;
     ceil: f64::ceil, |_| 0.0;
     round: f64::round_ties_even, |_| 0.0;
+    trunc: f64::trunc, |_| 0.0;
+    square: |x| x * x, |_| 0.0;
+    exp2: f64::exp2, |_| 4.0;
+    log2: f64::log2, |_| 4.0;
+    log10: f64::log10, |_| 4.0;
+    tan: f64::tan, |_| 4.0;
+    asin: f64::asin, |_| 4.0;
+    acos: f64::acos, |_| 4.0;
+    atan: f64::atan, |_| 4.0;
+    sinh: f64::sinh, |_| 4.0;
+    cosh: f64::cosh, |_| 4.0;
+    elu(0.5): |x| if x < 0.0 { 0.5 * x.exp_m1() } else { x }, |_| 4.0;
+    hard_sigmoid: hard_sigmoid, |_| 2.0;
+    hard_swish: |x| gated(x, hard_sigmoid(x)), |_| 3.0;
+    mish: |x| gated(x, softplus(x).tanh()), |x| if x < -87.0 { depth(x) } else { 6.0 };
     exp: f64::exp, |_| 4.0;
     exp_m1: f64::exp_m1, |_| 4.0;
     ln: f64::ln, |_| 4.0;
@@ -68,7 +91,7 @@ const UNARY: [Unary; 22] = unary! {
     relu: |x| if x <= 0.0 { 0.0 } else { x }, |_| 0.0;
     leaky_relu(0.1): |x| if x < 0.0 { 0.1 * x } else { x }, |_| 1.0;
     sigmoid: sigmoid, |_| 4.0;
-    softplus: |x| x.max(0.0) + (-x.abs()).exp().ln_1p(), |_| 4.0;
+    softplus: softplus, |_| 4.0;
     // Below -87 the sigmoid is subnormal, and `x` multiplies its rounding error.
     silu: |x| gated(x, sigmoid(x)), |x| if x < -87.0 { depth(x) } else { 4.0 };
     gelu_tanh: |x| gated(x, sigmoid(gelu_tanh_gate(x))), |x| 6.0 + 6.0 * depth(gelu_tanh_gate(x));
@@ -76,11 +99,12 @@ const UNARY: [Unary; 22] = unary! {
 
 /// The special values, every range of exponents, and a fine grid where the functions bend.
 fn sweep() -> Vec<f64> {
-    let special = [0.0, 0.5, 1.0, 1.5, 2.5, 88.7, 88.8, 709.7, 65504.0, f32::MAX.into(), f64::MAX, INF, NAN];
+    let special = [0.0, 0.5, 1.0, 1.5, 2.5, 65504.0, f32::MAX.into(), f64::MAX, INF, NAN];
+    let overflows = [88.7, 88.8, 89.4, 89.5, 709.7, 710.4, 710.5];
     let exponents = (-1074..1024).filter(|power| (-150..128).contains(power) || power % 16 == 0);
     let exponents = exponents.map(|power| libm::ldexp(1.37, power));
     let grid = (0..700).map(|step| f64::from(step) * 0.0213).chain((15..110).map(f64::from));
-    special.into_iter().chain(exponents).chain(grid).flat_map(|x| [x, -x]).collect()
+    special.into_iter().chain(overflows).chain(exponents).chain(grid).flat_map(|x| [x, -x]).collect()
 }
 
 #[test]
@@ -99,6 +123,78 @@ fn unary_ops_are_accurate_over_the_whole_range() {
                 }
             }
         }
+        Ok(())
+    });
+}
+
+#[test]
+#[ignore = "needs --release"]
+fn unary_ops_are_accurate_on_a_fine_sweep_of_f32() {
+    let input =
+        Tensor::from_fn([1 << 22], |step| f32::from_bits((step as u32).wrapping_mul(0x9E37_79B1))).unwrap();
+    at_each_level(|| {
+        for Unary { name, op, exact, ulps } in UNARY {
+            for (x, found) in values(&input)?.into_iter().zip(values(&op(&input)?)?) {
+                let exact = exact(x);
+                let is_close = is_close(DType::F32, found, exact, ulps(x), exact);
+                assert!(is_close, "{name}({x:e}) is {found:e}, not {exact:e}");
+            }
+        }
+        Ok(())
+    });
+}
+
+#[test]
+fn whole_powers_and_their_logarithms_are_exact() {
+    at_each_level(|| {
+        for (dtype, twos, tens) in [(DType::F32, -149..128, 0..11), (DType::F64, -1074..1024, 0..23)] {
+            let (exponents, powers): (Vec<_>, Vec<_>) =
+                twos.map(|n| (f64::from(n), libm::ldexp(1.0, n))).unzip();
+            assert_exact(&ops::exp2(vector(dtype, &exponents)?)?, &powers);
+            assert_exact(&ops::log2(vector(dtype, &powers)?)?, &exponents);
+            let (exponents, powers): (Vec<_>, Vec<_>) =
+                tens.map(|n| (f64::from(n), 10u128.pow(n) as f64)).unzip();
+            assert_exact(&ops::log10(vector(dtype, &powers)?)?, &exponents);
+        }
+        Ok(())
+    });
+}
+
+#[test]
+fn atan2_is_accurate_in_every_quadrant() {
+    let sizes = [0.0, 1e-320, 1e-44, 1e-7, 0.3, 0.41, 0.99, 1.0, 2.0, 7.7, 6e4, 3e38, 1e308, INF, NAN];
+    let numbers: Vec<_> = sizes.into_iter().flat_map(|size| [size, -size]).collect();
+    at_each_level(|| {
+        for dtype in FLOATS {
+            let tensor = vector(dtype, &numbers)?;
+            let (numbers, found) = (values(&tensor)?, ops::atan2(tensor.unsqueeze(1)?, &tensor)?);
+            let exact: Vec<_> = numbers.iter().flat_map(|y| numbers.iter().map(|&x| y.atan2(x))).collect();
+            assert_close(&found, &exact, 4.0, 0.0);
+            assert_signs(&found, &exact);
+        }
+        Ok(())
+    });
+}
+
+#[test]
+fn modulo_has_the_sign_of_the_divisor() {
+    at_each_level(|| {
+        for dtype in dtypes(ops::modulo::def()) {
+            let (a, b) =
+                (vector(dtype, &[7.0, -7.0, 7.0, -7.0, -6.0])?, vector(dtype, &[3.0, 3.0, -3.0, -3.0, 3.0])?);
+            assert_exact(&ops::modulo(a, b)?, &[1.0, 2.0, -2.0, -1.0, 0.0]);
+        }
+        for dtype in FLOATS {
+            let a = vector(dtype, &[-6.0, 6.0, -5.5, 1.0, INF, 1.0, -1.0, NAN])?;
+            let found = ops::modulo(a, vector(dtype, &[3.0, -3.0, 2.0, 0.0, 2.0, INF, INF, 1.0])?)?;
+            let exact = [0.0, -0.0, 0.5, NAN, NAN, 1.0, INF, NAN];
+            assert_exact(&found, &exact);
+            assert_signs(&found, &exact);
+        }
+        let (a, b) = ([i64::MIN, 5, (1 << 53) + 1, 1], [-1, 0, 2, i64::MIN]);
+        let found = ops::modulo(Tensor::from_slice(&a), Tensor::from_slice(&b))?;
+        assert_eq!(found.to_vec::<i64>()?, [0, 0, 1, i64::MIN + 1]);
+        assert_eq!(ops::square(Tensor::from_slice(&[-3, 1 << 16]))?.to_vec::<i32>()?, [9, 0]);
         Ok(())
     });
 }
@@ -129,7 +225,7 @@ fn activations_do_not_overflow_on_the_way() {
                 0.0,
             );
             assert_close(&ops::gelu_tanh(vector(dtype, &[11.0, -13.24])?)?, &[11.0, 0.0], 1.0, 1.0);
-            for op in [ops::silu, ops::gelu, ops::gelu_tanh] {
+            for op in [ops::silu, ops::gelu, ops::gelu_tanh, ops::mish, ops::hard_swish] {
                 assert_exact(&op(vector(dtype, &[-INF, INF, NAN])?)?, &[0.0, INF, NAN]);
             }
         }

@@ -3,21 +3,10 @@
 use opsmith::ErrorKind::{self, Argument, Index, Memory, Shape};
 use opsmith::prelude::*;
 
+use crate::support::{fails, mentions};
+
 fn zeros(shape: &[usize]) -> Tensor {
     Tensor::zeros(DType::F32, shape).unwrap()
-}
-
-#[track_caller]
-fn fails(result: Result<Tensor>, kind: ErrorKind, message: &str) {
-    let error = result.unwrap_err();
-    assert_eq!((error.kind(), error.to_string().as_str()), (kind, message));
-}
-
-/// For the runtime's messages, whose whole text is pinned by its own tests.
-#[track_caller]
-fn mentions(result: Result<Tensor>, kind: ErrorKind, parts: &[&str]) {
-    let error = result.unwrap_err();
-    assert!(error.kind() == kind && parts.iter().all(|part| error.to_string().contains(part)), "{error}");
 }
 
 #[test]
@@ -114,4 +103,79 @@ fn rows_and_axes_must_fit() {
     mentions(ops::rms_norm(zeros(&[2, 3]), zeros(&[4]), 1e-5), Shape, &["rms_norm", "3", "4"]);
     mentions(ops::layer_norm(zeros(&[2, 3]), zeros(&[3]), zeros(&[2]), 1e-5), Shape, &["layer_norm"]);
     mentions(ops::sum(zeros(&[2, 3]), 2), Shape, &["sum", "axis 2"]);
+}
+
+#[test]
+fn gathers_and_scatters() {
+    let (mut x, indices) = (zeros(&[2, 3]), |shape: &[usize]| Tensor::zeros(DType::I64, shape).unwrap());
+    mentions(ops::gather_elements(&x, indices(&[2]), 0), Shape, &["[2]", "[2, 3]", "same rank"]);
+    mentions(ops::gather_elements(&x, indices(&[2, 4]), 0), Shape, &["larger only along axis 0"]);
+    mentions(ops::gather_elements(&x, zeros(&[2, 3]), 0), ErrorKind::DType, &["i32 or i64"]);
+    mentions(ops::gather_elements(zeros(&[]), 0, 0), Shape, &["rank 0"]);
+    mentions(ops::gather_elements(zeros(&[0]), indices(&[1]), 0), Index, &["it is empty"]);
+    mentions(ops::gather_nd(&x, 0, 0), Shape, &["unsqueeze"]);
+    mentions(ops::gather_nd(&x, indices(&[3]), 0), Shape, &["holds 3 indices", "has 2 axes"]);
+    mentions(ops::gather_nd(&x, indices(&[0]), 0), Shape, &["at least one index"]);
+    mentions(ops::gather_nd(&x, indices(&[3, 1]), 1), Shape, &["`batch_axes`"]);
+    mentions(ops::gather_nd(&x, indices(&[2, 1]), usize::MAX), Shape, &["`batch_axes`"]);
+    mentions(ops::gather_nd(&x, Tensor::from_slice(&[1, i64::MIN]), 0), Index, &["axis 1", "use -3 to 2"]);
+    mentions(
+        ops::scatter_elements(&mut x, indices(&[1, 3]), zeros(&[2, 3]), 0),
+        Shape,
+        &["`updates`", "[1, 3]"],
+    );
+    mentions(ops::scatter_nd(&mut x, indices(&[4, 1]), zeros(&[4, 2])), Shape, &["`updates`", "[4, 3]"]);
+    mentions(
+        ops::scatter_add(&mut x, indices(&[1, 3]), indices(&[1, 3]), 0),
+        ErrorKind::DType,
+        &["f32", "i64"],
+    );
+}
+
+#[test]
+fn slices_parts_and_pads() {
+    let mut x = zeros(&[2, 3]);
+    mentions(ops::assign_slice(&mut x, 1, &[0], &[], &[], &[]), Argument, &["[1, 0, 0, 0]"]);
+    mentions(ops::assign_slice(&mut x, 1, &[0], &[1], &[], &[0]), Argument, &["step cannot be 0"]);
+    mentions(ops::assign_slice(&mut x, 1, &[0, 0], &[1, 1], &[1, -1], &[]), Argument, &["twice"]);
+    mentions(ops::assign_slice(&mut x, 1, &[0; 3], &[1; 3], &[], &[]), Shape, &["axis 2"]);
+    mentions(ops::assign_slice(&mut x, zeros(&[2, 3]), &[0], &[1], &[], &[]), Shape, &["`values`", "[1, 3]"]);
+    mentions(ops::split(&x, &[1, 1], 1), Shape, &["add up to 3"]);
+    mentions(ops::split(&x, &[usize::MAX, 4], 1), Shape, &["add up to 3"]);
+    mentions(ops::chunk(&x, 0, 1), Argument, &["1 or more"]);
+    mentions(ops::chunk(&x, usize::MAX, 1), Memory, &["fewer"]);
+    mentions(ops::stack(&[&x, &zeros(&[3, 2])], 0), Shape, &["part 1", "[3, 2]", "[2, 3]"]);
+    mentions(ops::stack(&[] as &[Tensor], 0), Argument, &["at least one"]);
+    mentions(ops::pad(&x, 0, &[1, 1]), Argument, &["needs 4 numbers"]);
+    mentions(ops::pad(&x, 0, &[0, -1, 0, 0]), Argument, &["0 or more"]);
+    mentions(ops::pad(&x, &x, &[0; 4]), Shape, &["one element"]);
+    mentions(ops::pad_edge(&x, &[i64::MAX; 4]), Memory, &["overflows"]);
+    mentions(ops::pad_reflect(zeros(&[0]), &[1, 0]), Shape, &["no edge"]);
+    mentions(ops::tile(&x, &[-1]), Argument, &["`repeats`"]);
+    mentions(ops::tile(&x, &[i64::MAX]), Memory, &["overflows"]);
+}
+
+#[test]
+fn sorts_and_scans() {
+    mentions(ops::top_k(zeros(&[2, 3]), 3, 0, true), Argument, &["at most 2"]);
+    mentions(ops::sort(zeros(&[2, 3]), 2, false), Shape, &["use -2 to 1"]);
+    mentions(ops::cumsum(zeros(&[]), 0), Shape, &["rank 0"]);
+}
+
+#[test]
+fn making_tensors() {
+    mentions(ops::fill(1, &[2, -1]), Argument, &["`shape`"]);
+    mentions(ops::fill(zeros(&[0]), &[2]), Shape, &["one element"]);
+    mentions(ops::range(0.0, 1.0, 0.0, DType::F32), Argument, &["step cannot be 0"]);
+    mentions(ops::range(0.0, f64::NAN, 1.0, DType::F32), Argument, &["finite"]);
+    mentions(ops::range(0.0, 1e300, 1.0, DType::F32), Memory, &["overflows"]);
+    for (start, end, step, dtype) in
+        [(0.0, 257.0, 1.0, DType::U8), (0.0, 1.2, 0.5, DType::I32), (1e16, 2e16, 1e15, DType::I64)]
+    {
+        mentions(ops::range(start, end, step, dtype), ErrorKind::DType, &["whole number", dtype.name()]);
+    }
+    mentions(ops::random_uniform(&[2], 0.0, 1.0, 0, DType::I32), ErrorKind::DType, &["float"]);
+    mentions(ops::random_uniform(&[2], 1.0, 1.0001, 0, DType::F16), Argument, &["`low` below `high`"]);
+    mentions(ops::random_uniform(&[2], 0.0, 1e5, 0, DType::F16), Argument, &["finite"]);
+    mentions(ops::random_normal(&[2], 0.0, -1.0, 0, DType::F32), Argument, &["0 or more"]);
 }

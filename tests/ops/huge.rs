@@ -22,6 +22,14 @@ fn offsets_are_64_bit() -> Result<()> {
         ops::concat(&[&x, &Tensor::from_slice(&[9u8])], 0)?.slice(0, -3..)?.to_vec::<u8>()?,
         [7, 0, 9]
     );
+    assert_eq!(ops::gather_elements(&x, &ends, 0)?.to_vec::<u8>()?, [7, 7, 0, 0]);
+    assert_eq!(ops::gather_nd(&rows, Tensor::from_slice(&[-1, -2]), 0)?.item::<u8>()?, 7);
+    assert_eq!(ops::pad_edge(&x, &[1, 1])?.slice(0, -3..)?.to_vec::<u8>()?, [7, 0, 0]);
+    assert_eq!(ops::top_k(&x, 1, 0, true)?.1.item::<i64>()?, LEN as i64 - 2);
+    drop(rows);
+    ops::scatter_elements(&mut x, Tensor::from_slice(&[-3]), 5, 0)?;
+    ops::assign_slice(&mut x, 4, &[-4], &[-3], &[], &[])?;
+    assert_eq!(x.slice(0, -4..)?.to_vec::<u8>()?, [4, 5, 7, 0]);
 
     let halves = x.cast(DType::F16)?;
     assert_eq!(ops::gather(&halves, &ends, 0)?.cast(DType::U8)?.to_vec::<u8>()?, [7, 7, 0, 0]);

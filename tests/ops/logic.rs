@@ -74,3 +74,41 @@ fn select_drops_a_nan_that_it_does_not_choose() {
         Ok(())
     });
 }
+
+#[test]
+fn infinities_are_told_from_nan() {
+    at_each_level(|| {
+        for dtype in FLOATS {
+            let x = vector(dtype, &[0.0, -6e4, INF, -INF, NAN])?;
+            assert_eq!(ops::is_infinite(&x)?.to_vec::<bool>()?, [false, false, true, true, false]);
+            assert_eq!(ops::is_finite(&x)?.to_vec::<bool>()?, [true, true, false, false, false]);
+        }
+        Ok(())
+    });
+}
+
+#[test]
+fn bit_operations_are_those_of_plain_integers() {
+    macro_rules! check {
+        ($($type:ty)*) => {$({
+            let numbers = [0, 1, 2, 7, 8, 15, 16, 31, 32, 63, 64, 90, -1, -77, i64::MIN, (1 << 53) + 1, 1 << 32];
+            let numbers = numbers.map(|number| number as $type);
+            let b = Tensor::from_slice(&numbers);
+            let a = b.unsqueeze(1)?;
+            let table = |exact: fn($type, $type) -> $type| numbers.map(|a| numbers.map(|b| exact(a, b))).concat();
+            assert_eq!(ops::bitwise_and(&a, &b)?.to_vec::<$type>()?, table(|a, b| a & b));
+            assert_eq!(ops::bitwise_or(&a, &b)?.to_vec::<$type>()?, table(|a, b| a | b));
+            assert_eq!(ops::bitwise_xor(&a, &b)?.to_vec::<$type>()?, table(|a, b| a ^ b));
+            assert_eq!(ops::bitwise_not(&b)?.to_vec::<$type>()?, numbers.map(|b| !b));
+            // One place at a time, so that a long shift empties the number.
+            let left = table(|a, b| (0..(b as u64).min(64)).fold(a, |a, _| a << 1));
+            assert_eq!(ops::shift_left(&a, &b)?.to_vec::<$type>()?, left);
+            let right = table(|a, b| (0..(b as u64).min(64)).fold(a, |a, _| a >> 1));
+            assert_eq!(ops::shift_right(&a, &b)?.to_vec::<$type>()?, right);
+        })*};
+    }
+    at_each_level(|| {
+        check!(u8 i32 u32 i64 u64);
+        Ok(())
+    });
+}

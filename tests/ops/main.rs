@@ -1,5 +1,7 @@
 //! The standard ops against plain `f64`, at each SIMD level that the processor has.
 
+mod create;
+mod cumsum;
 mod elementwise;
 mod errors;
 mod huge;
@@ -7,5 +9,9 @@ mod indexing;
 mod logic;
 mod matmul;
 mod reduce;
+mod reference;
+mod reshaping;
 mod rowwise;
+mod scatter;
+mod sort;
 mod support;

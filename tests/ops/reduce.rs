@@ -178,3 +178,61 @@ fn kept_axes_broadcast_against_the_input() -> Result<()> {
     assert_exact(&(&x - ops::mean(&x, Keep(-1))?)?, &[-1.0, 0.0, 1.0, -1.0, 0.0, 1.0]);
     Ok(())
 }
+
+/// In two passes, from the first element, which takes out a large mean exactly.
+fn variance(group: &[f64], correction: f64) -> f64 {
+    let (distances, count) = (group.iter().map(|value| value - group[0]), group.len() as f64);
+    let mean = distances.clone().sum::<f64>() / count;
+    distances.map(|distance| (distance - mean).powi(2)).sum::<f64>() / (count - correction).max(0.0)
+}
+
+#[test]
+fn variances_and_deviations() {
+    let (def, large) = (ops::variance::def(), |random: &mut fastrand::Rng| 40000.0 + random.f64());
+    check(def, |x, axes| ops::variance(x, axes, 0.0), tying, 200.0, |group| variance(group, 0.0));
+    check(def, |x, axes| ops::variance(x, axes, 1.0), large, 200.0, |group| variance(group, 1.0));
+    check(def, |x, axes| ops::std_dev(x, axes, 1.0), tying, 200.0, |group| variance(group, 1.0).sqrt());
+}
+
+#[test]
+fn variance_survives_a_large_mean_and_large_squares() {
+    at_each_level(|| {
+        for (dtype, mean) in
+            [(DType::F16, 2000.0), (DType::F32, 40000.0), (DType::F32, 1.6e7), (DType::F64, 9e15)]
+        {
+            let x = vector(dtype, &[0.0, 1.0, 2.0, 3.0].map(|step| mean + step))?;
+            assert_close(&ops::variance(&x, 0, 0.0)?, &[1.25], 2.0, 0.0);
+            assert_close(&ops::std_dev(&x, 0, 1.0)?, &[(5.0f64 / 3.0).sqrt()], 2.0, 0.0);
+            assert_exact(&ops::variance(&x, 0, 5.0)?, &[INF]);
+        }
+        for size in [3e38, 1e-40] {
+            let x = vector(DType::F32, &[size, -size])?;
+            assert_close(&ops::std_dev(x, 0, 0.0)?, &[size], 1.0, 0.0);
+        }
+        let alternating = |size: f64| Tensor::from_fn([100], |at| if at % 2 == 0 { size } else { -size });
+        assert_close(&ops::variance(alternating(1e154)?, 0, 0.0)?, &[1e308], 16.0, 0.0);
+        assert_exact(&ops::variance(alternating(f64::MAX)?, 0, 0.0)?, &[INF]);
+        Ok(())
+    });
+}
+
+#[test]
+fn log_sum_exp_of_any_view() {
+    let exact = |group: &[f64]| group.iter().map(|value| value.exp()).sum::<f64>().ln();
+    // Positive elements keep the result away from 0, where the plain formula is the less accurate.
+    check(ops::log_sum_exp::def(), ops::log_sum_exp, |random| tying(random) + 21.0, 8.0, exact);
+}
+
+#[test]
+fn log_sum_exp_neither_overflows_nor_cancels() {
+    let ln_2 = std::f64::consts::LN_2;
+    at_each_level(|| {
+        for dtype in FLOATS {
+            let x = [1024.0, 1024.0, -1024.0, -1024.0, 0.0, -8.0, -INF, -INF, INF, INF, INF, NAN];
+            let found = ops::log_sum_exp(vector(dtype, &x)?.reshape([6, 2])?, 1)?;
+            let exact = [1024.0 + ln_2, ln_2 - 1024.0, (-8.0f64).exp().ln_1p(), -INF, INF, NAN];
+            assert_close(&found, &exact, 4.0, 0.0);
+        }
+        Ok(())
+    });
+}

@@ -97,6 +97,41 @@ pub fn assert_exact(found: &Tensor, exact: &[f64]) {
     assert_close(found, exact, 0.0, 0.0);
 }
 
+/// Compares the signs of all but NaNs, and so tells 0 from -0.
+#[track_caller]
+pub fn assert_signs(found: &Tensor, exact: &[f64]) {
+    for (index, (found, exact)) in values(found).unwrap().into_iter().zip(exact).enumerate() {
+        assert!(
+            exact.is_nan() || found.signum() == exact.signum(),
+            "element {index} is {found:?}, not {exact:?}"
+        );
+    }
+}
+
+/// Checks an error's kind and its whole text.
+#[track_caller]
+pub fn fails<T: std::fmt::Debug>(result: Result<T>, kind: opsmith::ErrorKind, message: &str) {
+    let error = result.unwrap_err();
+    assert_eq!((error.kind(), error.to_string().as_str()), (kind, message));
+}
+
+/// Checks an error's kind and parts of its text.
+#[track_caller]
+pub fn mentions<T: std::fmt::Debug>(result: Result<T>, kind: opsmith::ErrorKind, parts: &[&str]) {
+    let error = result.unwrap_err();
+    assert!(error.kind() == kind && parts.iter().all(|part| error.to_string().contains(part)), "{error}");
+}
+
+/// The row-major position of the element at an index.
+pub fn ravel(index: &[usize], shape: &[usize]) -> usize {
+    index.iter().zip(shape).fold(0, |position, (index, extent)| position * extent + index)
+}
+
+/// Every index of a shape, in row-major order.
+pub fn indices_of(shape: &[usize]) -> impl Iterator<Item = Vec<usize>> {
+    (0..shape.iter().product()).map(|position| unravel(position, shape))
+}
+
 /// The index of the element at a row-major position.
 pub fn unravel(mut position: usize, shape: &[usize]) -> Vec<usize> {
     let mut index = vec![0; shape.len()];

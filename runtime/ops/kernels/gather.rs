@@ -1,17 +1,26 @@
-//! `gather`. It reads only the slices that it is asked for, whatever the strides of the table.
+//! The gathers. They read only what they are asked for, whatever the strides of the table.
 
+use super::indices::{CHUNK, Table, check_elements, slices_shape};
+use super::movement::Movement;
+use super::walk::Walk;
+use crate::memory::Scratch;
 use crate::prelude::*;
 use crate::shape::{Dims, resolve_axis};
-use crate::{Error, ErrorKind};
-
-/// About how many elements one thread takes at a time.
-const CHUNK: usize = 4096;
 
 pub(crate) fn shape(x: &[usize], indices: &[usize], axis: isize) -> Result<Dims> {
     let axis = resolve_axis(axis, x.len())?;
     Ok(x[..axis].iter().chain(indices).chain(&x[axis + 1..]).copied().collect())
 }
 
+pub(crate) fn elements_shape(x: &[usize], indices: &[usize], axis: isize) -> Result<Dims> {
+    check_elements(x, indices, axis).map(|()| Dims::from_slice(indices))
+}
+
+pub(crate) fn nd_shape(x: &[usize], indices: &[usize], batch_axes: usize) -> Result<Dims> {
+    slices_shape(x, indices, batch_axes)
+}
+
+#[inline(never)]
 pub(crate) fn cpu<T: Element>(
     cpu: &Cpu,
     x: View<'_, T>,
@@ -19,111 +28,90 @@ pub(crate) fn cpu<T: Element>(
     axis: isize,
     mut output: Output<'_, T>,
 ) -> Result<()> {
-    let axis = resolve_axis(axis, x.shape().len())?;
-    let offsets = offsets(cpu, indices, axis, *x)?;
-    if output.is_empty() {
-        return Ok(());
-    }
-    let (elements, origin) = x.span();
-    let outer = Walk::new(&x.shape()[..axis], &x.strides()[..axis]);
-    let inner = Walk::new(&x.shape()[axis + 1..], &x.strides()[axis + 1..]);
-    let slice_len = inner.len();
-    let slices_per_chunk = CHUNK.div_ceil(slice_len);
-    let chunk_len = slices_per_chunk * slice_len;
-    cpu.for_each_chunk(&mut output, chunk_len, chunk_len, |chunk, mut rest| {
-        let first = chunk * slices_per_chunk;
-        let (mut block, mut skipped) = (first / offsets.len(), first % offsets.len());
-        while !rest.is_empty() {
-            let count = (offsets.len() - skipped).min(rest.len() / slice_len);
-            let (target, after) = rest.split_at_mut(count * slice_len);
-            let base = origin.wrapping_add_signed(outer.offset(block));
-            let starts = offsets[skipped..].iter().map(|&offset| base.wrapping_add_signed(offset as isize));
-            if slice_len == 1 {
-                target.iter_mut().zip(starts).for_each(|(slot, start)| *slot = elements[start]);
-            } else {
-                let slices = target.chunks_exact_mut(slice_len).zip(starts);
-                slices.for_each(|(slice, start)| inner.copy(elements, start, slice));
-            }
-            (block, skipped, rest) = (block + 1, 0, after);
-        }
-        Ok(())
-    })
+    let (table, axis) = (Table::of(*x), resolve_axis(axis, x.shape().len())?);
+    let offsets = table.axis_offsets(cpu, indices, axis)?;
+    gather(cpu, x, offsets, (axis, axis + 1), &mut output)
 }
 
-/// How far along `axis` of `x` each index is, in elements.
-fn offsets(
+#[inline(never)]
+pub(crate) fn elements_cpu<T: Element>(
     cpu: &Cpu,
+    x: View<'_, T>,
     indices: AnyView<'_>,
-    axis: usize,
-    x: AnyView<'_>,
-) -> Result<crate::memory::Scratch<i64>> {
-    if !matches!(indices.dtype(), DType::I32 | DType::I64) {
-        let message =
-            format!("`indices` must be i32 or i64, but it is {}; convert it with `cast`", indices.dtype());
-        return Err(Error::new(ErrorKind::DType, message));
-    }
-    let mut offsets = cpu.scratch::<i64>(indices.len())?;
-    AnyOutput::new(&mut offsets, indices.shape())?.copy_from(cpu, indices)?;
-    let (extent, stride) = (x.shape()[axis] as i64, x.strides()[axis] as i64);
-    for slot in offsets.iter_mut() {
-        let index = *slot;
-        if !(-extent..extent).contains(&index) {
-            let fix = match extent {
-                0 => "it is empty".to_owned(),
-                _ => format!("use -{extent} to {}", extent - 1),
-            };
-            let message = format!("index {index} is out of range for axis {axis} of {:?}: {fix}", x.shape());
-            return Err(Error::new(ErrorKind::Index, message));
-        }
-        *slot = (if index < 0 { index + extent } else { index }) * stride;
-    }
-    Ok(offsets)
+    axis: isize,
+    mut output: Output<'_, T>,
+) -> Result<()> {
+    let rank = x.shape().len();
+    let offsets = Table::of(*x).element_offsets(cpu, indices, resolve_axis(axis, rank)?)?;
+    gather(cpu, x, offsets, (0, rank), &mut output)
 }
 
-/// The extents and strides of some axes, with those that step as one merged.
-struct Walk(Dims<(usize, isize)>);
+#[inline(never)]
+pub(crate) fn nd_cpu<T: Element>(
+    cpu: &Cpu,
+    x: View<'_, T>,
+    indices: AnyView<'_>,
+    batch_axes: usize,
+    mut output: Output<'_, T>,
+) -> Result<()> {
+    let offsets = Table::of(*x).slice_offsets(cpu, indices, batch_axes)?;
+    let depth = indices.shape()[indices.shape().len() - 1];
+    gather(cpu, x, offsets, (0, batch_axes + depth), &mut output)
+}
 
-impl Walk {
-    fn new(shape: &[usize], strides: &[isize]) -> Self {
-        let mut axes = Dims::<(usize, isize)>::new();
-        for (&extent, &stride) in shape.iter().zip(strides).filter(|(extent, _)| **extent != 1) {
-            match axes.last_mut() {
-                Some(last) if last.1 == stride * extent as isize => *last = (last.0 * extent, stride),
-                _ => axes.push((extent, stride)),
-            }
+/// `offsets` stand for the axes `first..end` of `x`.
+#[inline(never)]
+fn gather<T: Element>(
+    cpu: &Cpu,
+    x: View<'_, T>,
+    offsets: Scratch<i64>,
+    (first, end): (usize, usize),
+    output: &mut [T],
+) -> Result<()> {
+    let (elements, origin) = x.span();
+    Slices { cpu, table: Table::of(*x), origin, offsets: &offsets, first, end }.apply([elements], output)
+}
+
+/// For each position in the axes before `first`, and each offset, a slice of the axes from `end` on.
+struct Slices<'a> {
+    cpu: &'a Cpu,
+    table: Table<'a>,
+    origin: usize,
+    offsets: &'a [i64],
+    first: usize,
+    end: usize,
+}
+
+impl Movement<1> for Slices<'_> {
+    #[inline(never)]
+    fn run<B: Copy + Send + Sync>(&self, [elements]: [&[B]; 1], output: &mut [B]) -> Result<()> {
+        let &Self { cpu, table: Table { shape, strides }, origin, offsets, first, end } = self;
+        if output.is_empty() {
+            return Ok(());
         }
-        Self(axes)
-    }
-
-    fn len(&self) -> usize {
-        self.0.iter().map(|axis| axis.0).product()
-    }
-
-    /// Where the element at a row-major position is.
-    fn offset(&self, mut position: usize) -> isize {
-        let Some(((_, outermost), rest)) = self.0.split_first() else { return 0 };
-        let mut offset = 0;
-        for &(extent, stride) in rest.iter().rev() {
-            offset += (position % extent) as isize * stride;
-            position /= extent;
-        }
-        offset + position as isize * outermost
-    }
-
-    /// Copies all of the elements, the first of which is `elements[start]`.
-    fn copy<T: Copy>(&self, elements: &[T], start: usize, target: &mut [T]) {
-        let (extent, stride) = self.0.last().copied().unwrap_or((1, 1));
-        let mut done = 0;
-        while done < target.len() {
-            let (start, run) = (start.wrapping_add_signed(self.offset(done)), &mut target[done..][..extent]);
-            if stride == 1 {
-                run.copy_from_slice(&elements[start..][..extent]);
-            } else {
-                for (step, slot) in (0..).zip(run) {
-                    *slot = elements[start.wrapping_add_signed(step * stride)];
+        let outer = Walk::new(&shape[..first], &strides[..first]);
+        let inner = Walk::new(&shape[end..], &strides[end..]);
+        let slice_len = inner.len();
+        let slices_per_chunk = CHUNK.div_ceil(slice_len);
+        let chunk_len = slices_per_chunk * slice_len;
+        cpu.for_each_chunk(output, chunk_len, chunk_len, |chunk, mut rest| {
+            let done = chunk * slices_per_chunk;
+            let (mut block, mut skipped) = (done / offsets.len(), done % offsets.len());
+            while !rest.is_empty() {
+                let count = (offsets.len() - skipped).min(rest.len() / slice_len);
+                let (target, after) = rest.split_at_mut(count * slice_len);
+                let base = origin.wrapping_add_signed(outer.offset(block));
+                let starts =
+                    offsets[skipped..].iter().map(|&offset| base.wrapping_add_signed(offset as isize));
+                if slice_len == 1 {
+                    target.iter_mut().zip(starts).for_each(|(slot, start)| *slot = elements[start]);
+                } else {
+                    let slices = target.chunks_exact_mut(slice_len).zip(starts);
+                    slices.for_each(|(slice, start)| inner.copy(elements, start, slice));
                 }
+                (block, skipped, rest) = (block + 1, 0, after);
             }
-            done += extent;
-        }
+            Ok(())
+        })
     }
 }

@@ -1,8 +1,35 @@
 //! The shape functions and kernels of the general ops.
+//!
+//! A kernel is instantiated for every dtype and SIMD level, so it does little itself. The work is in
+//! functions that are compiled once, or once for each element size.
 
+#[cfg(any(feature = "create", feature = "indexing"))]
+mod arguments;
+#[cfg(feature = "indexing")]
+pub(crate) mod assign;
 #[cfg(feature = "indexing")]
 pub(crate) mod concat;
+#[cfg(feature = "create")]
+pub(crate) mod create;
+#[cfg(feature = "reduce")]
+pub(crate) mod cumsum;
 #[cfg(feature = "indexing")]
 pub(crate) mod gather;
+#[cfg(feature = "indexing")]
+mod indices;
 #[cfg(feature = "linalg")]
 pub(crate) mod matmul;
+#[cfg(any(feature = "indexing", feature = "sort"))]
+mod movement;
+#[cfg(feature = "indexing")]
+pub(crate) mod pad;
+#[cfg(feature = "indexing")]
+pub(crate) mod parts;
+#[cfg(feature = "create")]
+pub(crate) mod random;
+#[cfg(feature = "indexing")]
+pub(crate) mod scatter;
+#[cfg(feature = "sort")]
+pub(crate) mod sort;
+#[cfg(feature = "indexing")]
+mod walk;

@@ -1,0 +1,132 @@
+//! Seeded random tensors. The bits of an element are a function of the seed and its position, so
+//! threads share no state.
+
+use std::f64::consts::TAU;
+
+use super::arguments::counts;
+use super::create::{BATCH, generate, rounded};
+use crate::prelude::*;
+use crate::shape::Dims;
+use crate::{Error, ErrorKind};
+
+/// Each op draws from a stream of its own, so that one seed can serve both.
+#[derive(Clone, Copy)]
+enum Stream {
+    Uniform,
+    Normal,
+}
+
+pub(crate) fn shape(shape: &[i64], _: f64, _: f64, _seed: u64, dtype: DType) -> Result<Dims> {
+    if !dtype.is_float() {
+        let message = format!("`dtype` is {dtype}, but it must be a float; `cast` the result for another");
+        return Err(Error::new(ErrorKind::DType, message));
+    }
+    counts("shape", shape)
+}
+
+#[inline(never)]
+pub(crate) fn uniform_cpu(
+    cpu: &Cpu,
+    _shape: &[i64],
+    low: f64,
+    high: f64,
+    seed: u64,
+    dtype: DType,
+    output: AnyOutput<'_>,
+) -> Result<()> {
+    let (given, low, high) = (low..high, rounded(low, dtype), rounded(high, dtype));
+    if !(low.is_finite() && high.is_finite() && low < high) {
+        let message =
+            format!("cannot draw from {given:?}: as {dtype}, both must be finite, and `low` below `high`");
+        return Err(Error::new(ErrorKind::Argument, message));
+    }
+    // With more bits than the dtype has, a fraction could round up to 1.
+    let bits = match dtype {
+        DType::BF16 => bf16::MANTISSA_DIGITS,
+        DType::F16 => f16::MANTISSA_DIGITS,
+        DType::F32 => f32::MANTISSA_DIGITS,
+        _ => f64::MANTISSA_DIGITS,
+    };
+    let greatest = greatest_below(high, dtype);
+    generate(cpu, output, 8, &|first, batch| {
+        fractions(seed, Stream::Uniform, bits, first, batch);
+        // `high - low` could overflow.
+        batch.iter_mut().for_each(|slot| *slot = (low * (1.0 - *slot) + high * *slot).clamp(low, greatest));
+    })
+}
+
+/// The last value of `dtype` before `high`.
+fn greatest_below(high: f64, dtype: DType) -> f64 {
+    let (epsilon, least_normal) = match dtype {
+        DType::BF16 => (bf16::EPSILON.to_f64(), bf16::MIN_POSITIVE.to_f64()),
+        DType::F16 => (f16::EPSILON.to_f64(), f16::MIN_POSITIVE.to_f64()),
+        DType::F32 => (f32::EPSILON.into(), f32::MIN_POSITIVE.into()),
+        _ => return high.next_down(),
+    };
+    let binade = f64::from_bits(high.next_down().to_bits() & f64::INFINITY.to_bits());
+    high - binade.max(least_normal) * epsilon
+}
+
+#[inline(never)]
+pub(crate) fn normal_cpu(
+    cpu: &Cpu,
+    _shape: &[i64],
+    mean: f64,
+    std_dev: f64,
+    seed: u64,
+    dtype: DType,
+    output: AnyOutput<'_>,
+) -> Result<()> {
+    if !(mean.is_finite() && std_dev.is_finite() && std_dev >= 0.0) {
+        let message = format!(
+            "`mean` is {mean:?} and `std_dev` is {std_dev:?}, but both must be finite, and `std_dev` 0 or more"
+        );
+        return Err(Error::new(ErrorKind::Argument, message));
+    }
+    let is_wide = dtype == DType::F64;
+    generate(cpu, output, 32, &|first, batch| {
+        let pairs = &mut [0.0; BATCH][..batch.len().next_multiple_of(2)];
+        fractions(seed, Stream::Normal, if is_wide { f64::MANTISSA_DIGITS } else { 32 }, first, pairs);
+        // The Box-Muller transform. `1 - fraction` is never 0.
+        for pair in pairs.chunks_exact_mut(2) {
+            let (radius, angle) = ((-2.0 * (1.0 - pair[0]).ln()).sqrt(), TAU * pair[1]);
+            let (sin, cos) = if is_wide {
+                angle.sin_cos()
+            } else {
+                let (sin, cos) = (angle as f32).sin_cos();
+                (sin.into(), cos.into())
+            };
+            (pair[0], pair[1]) = (radius * cos, radius * sin);
+        }
+        batch.iter_mut().zip(pairs).for_each(|(slot, unit)| *slot = mean + std_dev * *unit);
+    })
+}
+
+/// Fills a batch with fractions in `0..1` of `bits` bits. One takes a word, or two if it needs them.
+fn fractions(seed: u64, stream: Stream, bits: u32, first: usize, batch: &mut [f64]) {
+    let (per_block, unit) = (if bits > 32 { 2 } else { 4 }, ((1u64 << bits) as f64).recip());
+    for (block, slots) in ((first / per_block) as u64..).zip(batch.chunks_mut(per_block)) {
+        let words = philox([block as u32, (block >> 32) as u32, stream as u32, 0], seed).map(u64::from);
+        let draws = match per_block {
+            2 => [words[0] << 32 | words[1], words[2] << 32 | words[3], 0, 0],
+            _ => words.map(|word| word << 32),
+        };
+        slots
+            .iter_mut()
+            .zip(draws)
+            .for_each(|(slot, draw)| *slot = (draw >> (64 - bits)) as i64 as f64 * unit);
+    }
+}
+
+/// Philox4x32-10.
+#[inline]
+fn philox(mut words: [u32; 4], seed: u64) -> [u32; 4] {
+    let mut key = [seed as u32, (seed >> 32) as u32];
+    for _ in 0..10 {
+        let (a, b) = (u64::from(words[0]) * 0xD251_1F53, u64::from(words[2]) * 0xCD9E_8D57);
+        words =
+            [(b >> 32) as u32 ^ words[1] ^ key[0], b as u32, (a >> 32) as u32 ^ words[3] ^ key[1], a as u32];
+        key = [key[0].wrapping_add(0x9E37_79B9), key[1].wrapping_add(0xBB67_AE85)];
+    }
+    words
+}
