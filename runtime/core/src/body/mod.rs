@@ -11,7 +11,18 @@ use crate::{Domain, Element, Value};
 
 /// A position in the elements that a loop walks.
 #[derive(Clone, Copy, Debug)]
-pub struct At(pub(crate) usize);
+pub struct At {
+    pub(crate) start: usize,
+    /// Whether the row is known to have a whole value from there.
+    pub(crate) is_whole: bool,
+}
+
+impl At {
+    #[inline(always)]
+    pub(crate) fn new(start: usize) -> Self {
+        Self { start, is_whole: false }
+    }
+}
 
 /// What every kind of body can ask for.
 pub trait Context: Copy {

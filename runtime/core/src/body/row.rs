@@ -49,13 +49,12 @@ pub trait Lazy: Copy {
     /// Computes it at a position.
     fn at(self, at: At) -> Self::Item;
 
-    /// Visits values of `lanes` elements that cover the row, each with its position. Where two
-    /// overlap, the later one is right.
+    /// Visits values of `lanes` elements that cover the row, each with its position. They may overlap.
     #[inline(always)]
-    fn walk(self, lanes: usize, visit: impl Fn(usize, Self::Item) + Copy) {
+    fn walk(self, lanes: usize, visit: impl Fn(At, Self::Item)) {
         let (len, mut start) = (self.length().shortest, 0);
         while start < len {
-            visit(start, self.at(At(start)));
+            visit(At::new(start), self.at(At::new(start)));
             start += lanes;
         }
     }

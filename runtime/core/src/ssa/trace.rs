@@ -53,7 +53,7 @@ impl Context for &Results {
 
 impl ElementwiseContext for &Results {
     fn each(self, body: impl Fn(At)) {
-        body(At(0));
+        body(At::new(0));
     }
 
     fn input<E: Element>(self, index: usize, _: At) -> Value<Traced, E> {
@@ -67,7 +67,7 @@ impl ElementwiseContext for &Results {
 
 /// In a trace, a whole row is one node.
 fn node<E: Element>(row: impl RowOf<Traced, E>) -> Id {
-    row.at(At(0)).0
+    row.at(At::new(0)).0
 }
 
 fn as_row<E: Element>(value: Value<Traced, E>) -> impl RowOf<Traced, E> {
@@ -84,7 +84,7 @@ impl RowContext for &Results {
     }
 
     fn output<E: Element>(self, output: usize, row: impl RowOf<Traced, E>) {
-        self.per_row(output, row.at(At(0)));
+        self.per_row(output, row.at(At::new(0)));
     }
 
     fn per_row<E: Element>(self, output: usize, value: Value<Traced, E>) {

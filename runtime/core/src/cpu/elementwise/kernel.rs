@@ -102,7 +102,7 @@ impl<K: Elementwise<T>, T: Element, D: Lanes, const WHOLE: bool> ElementwiseCont
     #[inline(always)]
     fn each(self, body: impl Fn(At)) {
         loop {
-            body(At(self.position.get()));
+            body(At::new(self.position.get()));
             match self.position.get() + D::LEN {
                 next if next < self.end => self.position.set(next),
                 _ => return,

@@ -1,4 +1,4 @@
-//! Two rows of one length as one row. Written out whole, it needs no copy and computes nothing twice.
+//! Two rows of one length as one row. Written out whole, it needs no copy.
 
 use std::hint::cold_path;
 
@@ -23,13 +23,13 @@ where
     }
 
     #[inline(always)]
-    fn at(self, At(start): At) -> Value<D, E> {
+    fn at(self, At { start, .. }: At) -> Value<D, E> {
         let half = self.0.length().shortest;
-        let first = if start < half { self.0.at(At(start)) } else { Value::splat(E::default()) };
+        let first = if start < half { self.0.at(At::new(start)) } else { Value::splat(E::default()) };
         if start + D::LEN <= half {
             return first;
         }
-        let second = self.1.at(At(start.saturating_sub(half)));
+        let second = self.1.at(At::new(start.saturating_sub(half)));
         if start >= half {
             return second;
         }
@@ -41,13 +41,21 @@ where
     }
 
     #[inline(always)]
-    fn walk(self, lanes: usize, visit: impl Fn(usize, Value<D, E>) + Copy) {
+    fn walk(self, _: usize, visit: impl Fn(At, Value<D, E>)) {
         let half = self.0.length().shortest;
-        self.0.walk(lanes, visit);
-        self.1.walk(
-            lanes,
+        if half < D::LEN {
+            // What the first row writes past its end, the second writes over.
+            visit(At::new(0), self.0.at(At::new(0)));
+            return visit(At::new(half), self.1.at(At::new(0)));
+        }
+        each_whole::<D>(
+            half,
             #[inline(always)]
-            move |start, value| visit(half + start, value),
+            |at| {
+                let (first, second) = (self.0.at(at), self.1.at(at));
+                visit(at, first);
+                visit(At { start: half + at.start, ..at }, second);
+            },
         );
     }
 }
@@ -69,19 +77,34 @@ where
     }
 
     #[inline(always)]
-    fn at(self, At(start): At) -> Value<D, E> {
-        let (even, odd) = (self.0.at(At(start.div_ceil(2))), self.1.at(At(start / 2)));
+    fn at(self, At { start, .. }: At) -> Value<D, E> {
+        let (even, odd) = (self.0.at(At::new(start.div_ceil(2))), self.1.at(At::new(start / 2)));
         if start % 2 == 0 { even.interleave(odd).0 } else { odd.interleave(even).0 }
     }
 
     #[inline(always)]
-    fn walk(self, lanes: usize, visit: impl Fn(usize, Value<D, E>) + Copy) {
-        let (half, mut start) = (self.0.length().shortest, 0);
-        while start < half {
-            let (low, high) = self.0.at(At(start)).interleave(self.1.at(At(start)));
-            visit(2 * start, low);
-            visit(2 * start + lanes, high);
-            start += lanes;
-        }
+    fn walk(self, _: usize, visit: impl Fn(At, Value<D, E>)) {
+        let half = self.0.length().shortest;
+        let step = {
+            #[inline(always)]
+            |at: At| {
+                let (low, high) = self.0.at(at).interleave(self.1.at(at));
+                visit(At { start: 2 * at.start, ..at }, low);
+                visit(At { start: 2 * at.start + D::LEN, ..at }, high);
+            }
+        };
+        if half < D::LEN { step(At::new(0)) } else { each_whole::<D>(half, step) }
+    }
+}
+
+/// Covers at least `D::LEN` elements with whole values, of which the last may overlap the one before.
+///
+/// Computing an element twice is harmless, since a joined row is never written over what it reads.
+#[inline(always)]
+fn each_whole<D: Lanes>(len: usize, visit: impl Fn(At)) {
+    let mut start = 0;
+    while start < len {
+        visit(At { start: start.min(len - D::LEN), is_whole: true });
+        start += D::LEN;
     }
 }

@@ -82,12 +82,14 @@ impl<E: Element> Clone for Run<E> {
 impl<E: Element> Copy for Run<E> {}
 
 impl<E: Element> Run<E> {
-    /// The elements from `start` on, cut to one value.
+    /// The elements from a position on, if they are fewer than a value has.
     #[inline(always)]
-    fn count<D: Lanes>(self, start: usize) -> Option<usize> {
+    fn count<D: Lanes>(self, At { start, is_whole }: At) -> Option<usize> {
         if start < self.len.saturating_sub(D::LEN - 1) {
             return None;
         }
+        // With no other path to come back from, the optimiser merges loads of the same elements.
+        assert!(!is_whole, "the dry run found the rows of a formula to be of one length");
         cold_path();
         Some(self.len.saturating_sub(start).min(D::LEN - 1))
     }
@@ -98,18 +100,18 @@ impl<E: Element> Run<E> {
         lazy(
             Length::of(len),
             #[inline(always)]
-            move |At(start)| {
-                let source = self.data.wrapping_add(start);
+            move |at| {
+                let source = self.data.wrapping_add(at.start);
                 // SAFETY: the count stops at the end of the run.
-                unsafe { load(source, self.count::<D>(start).unwrap_or(D::LEN)) }
+                unsafe { load(source, self.count::<D>(at).unwrap_or(D::LEN)) }
             },
         )
     }
 
     #[inline(always)]
-    fn store<D: Lanes>(self, start: usize, value: Value<D, E>) {
+    fn store<D: Lanes>(self, at: At, value: Value<D, E>) {
         // SAFETY: as above, and only outputs and scratch are stored to.
-        unsafe { store(value, self.data.wrapping_add(start), self.count::<D>(start).unwrap_or(D::LEN)) }
+        unsafe { store(value, self.data.wrapping_add(at.start), self.count::<D>(at).unwrap_or(D::LEN)) }
     }
 }
 
@@ -158,15 +160,15 @@ impl<K: Rowwise<T>, T: Element, D: Lanes> Row<'_, K, T, D> {
         row.walk(
             D::LEN,
             #[inline(always)]
-            |start, value| {
+            |at, value| {
                 for (data, size) in later {
                     let mut line = 0;
                     while line < D::LEN * size {
-                        prefetch(data.wrapping_add(start * size + line));
+                        prefetch(data.wrapping_add(at.start * size + line));
                         line += 64;
                     }
                 }
-                run.store(start, value);
+                run.store(at, value);
             },
         );
     }
@@ -190,7 +192,7 @@ fn fold_span<D: Lanes, E: Number>(
 ) -> Value<D, E> {
     let mut total = identity;
     while start < end {
-        let mut value = row.at(At(start));
+        let mut value = row.at(At::new(start));
         if end - start < D::LEN {
             cold_path();
             value = Value::first(end - start).select(value, identity);
@@ -243,7 +245,7 @@ impl<K: Rowwise<T>, T: Element, D: Lanes> RowContext for &Row<'_, K, T, D> {
 
     #[inline(always)]
     fn per_row<E: Element>(self, output: usize, value: Value<D, E>) {
-        self.target(output).store(0, value);
+        self.target(output).store(At::new(0), value);
     }
 
     /// Three levels of partial sums keep the error from growing with the length.
@@ -286,7 +288,7 @@ impl<K: Rowwise<T>, T: Element, D: Lanes> RowContext for &Row<'_, K, T, D> {
         lazy(
             row.length(),
             #[inline(always)]
-            |At(start)| Value::iota() + Value::splat(start as i64),
+            |at| Value::iota() + Value::splat(at.start as i64),
         )
     }
 
@@ -305,7 +307,7 @@ impl<K: Rowwise<T>, T: Element, D: Lanes> RowContext for &Row<'_, K, T, D> {
             lazy(
                 Length::of(half),
                 #[inline(always)]
-                move |At(start)| row.at(At(start + offset)),
+                move |at| row.at(At { start: at.start + offset, ..at }),
             )
         };
         (from(0), from(half))
@@ -317,8 +319,10 @@ impl<K: Rowwise<T>, T: Element, D: Lanes> RowContext for &Row<'_, K, T, D> {
             lazy(
                 Length::of(row.length().shortest / 2),
                 #[inline(always)]
-                move |At(start)| {
-                    let (even, odd) = row.at(At(2 * start)).deinterleave(row.at(At(2 * start + D::LEN)));
+                move |at| {
+                    let (low, high) =
+                        (At { start: 2 * at.start, ..at }, At { start: 2 * at.start + D::LEN, ..at });
+                    let (even, odd) = row.at(low).deinterleave(row.at(high));
                     if is_odd { odd } else { even }
                 },
             )
