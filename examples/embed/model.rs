@@ -207,7 +207,7 @@ impl Model {
             return Err(opsmith::Error::shape(format!("the model takes 1 to {most} tokens, not {count}")));
         }
         let words = ops::gather(&self.words, Tensor::from_fn([count], |index| i64::from(tokens[index]))?, 0)?;
-        let positions = self.positions.slice(0, ..count as isize)?;
+        let positions = self.positions.slice(0, ..count)?;
         let embedded = self.norm.add_norm(words, &positions, self.config.layer_norm_eps)?;
         self.layers.iter().try_fold(embedded, |x, layer| layer.forward(&x, &self.config))
     }

@@ -3,6 +3,7 @@
 // Generated code names the runtime `::opsmith`, here as in any other crate.
 extern crate self as opsmith;
 
+pub mod check;
 mod kernels;
 pub mod ops;
 
@@ -34,6 +35,8 @@ mod manual {
 
     pages! {
         readme "README.md",
+        borrowing "docs/borrowing.md",
+        checking "docs/checking.md",
         kernels "docs/kernels.md",
         manifest "docs/manifest.md",
         tensors "docs/tensors.md",

@@ -106,6 +106,9 @@ fn a_scalar_takes_the_tensors_dtype() -> Result<()> {
     let halves = Tensor::full(f16::ONE, [600, 3])?;
     assert_holds(&(2.0 - (&halves * 0.25)?)?, &[600, 3], [1.75; 1800]);
     assert_holds(&(10 / Tensor::from_slice(&[3u8, 0]))?, &[2], [3.0, 0.0]);
+    assert_eq!(message(&halves / 1e5), "div: `b` is 100000.0, which f16 cannot hold; cast the tensor first");
+    assert_eq!(message(&halves * 1e-8), "mul: `b` is 1e-8, which f16 cannot hold; cast the tensor first");
+    assert_eq!(swap(0.5, 1)?.0.item::<f32>()?, 1.0);
     assert_eq!(message(&big * 2.5), "mul: `b` is 2.5, which i64 cannot hold; cast the tensor first");
     assert_eq!(
         message(Tensor::scalar(1u8) + 256),

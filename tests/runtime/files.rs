@@ -46,3 +46,18 @@ fn a_refused_save_keeps_the_old_file() -> Result<()> {
     assert!(file::load(path("kept"))?.contains_key("x"));
     Ok(())
 }
+
+#[test]
+#[cfg(unix)]
+fn a_save_keeps_links_and_permissions() -> Result<()> {
+    use std::os::unix::fs::{PermissionsExt, symlink};
+    let (target, link) = (path("target"), path("link"));
+    fs::write(&target, "").unwrap();
+    fs::set_permissions(&target, fs::Permissions::from_mode(0o664)).unwrap();
+    _ = fs::remove_file(&link);
+    symlink(&target, &link).unwrap();
+    file::save(&link, [("x", &Tensor::scalar(1u8))])?;
+    assert!(link.is_symlink() && file::load(&target)?.contains_key("x"));
+    assert_eq!(fs::metadata(&target).unwrap().permissions().mode() & 0o777, 0o664);
+    Ok(())
+}

@@ -1,5 +1,8 @@
 //! Tensors, and the drivers that run each kind of op on any layout.
 
+#[cfg(feature = "ndarray")]
+mod arrays;
+mod borrowed;
 mod elementwise;
 #[cfg(feature = "safetensors")]
 mod files;

@@ -133,3 +133,16 @@ fn errors_name_the_rows() -> Result<()> {
     );
     Ok(())
 }
+
+const TWICE: usize = 2;
+
+#[op(rowwise, dtypes(f32))]
+fn scaled_half<T: Float>(x: Row<T>, scale: Row<T>) -> Row<T> {
+    x.halves().0 * scale * TWICE
+}
+
+#[test]
+fn a_number_broadcasts_against_half_a_row() -> Result<()> {
+    assert_holds(&scaled_half(Tensor::from_fn([4], |index| index as f32)?, 3.0)?, &[2], [0.0, 6.0]);
+    Ok(())
+}

@@ -32,3 +32,13 @@ fn too_few<T: Float>(x: T) -> T {
 }
 
 fn main() {}
+
+#[op(rowwise, dtypes(f32))]
+fn centre<T: Float>(x: Row<T>, scale: f32) -> Row<T> {
+    (x - x.mean()) * scale
+}
+
+#[op(rowwise, dtypes(f32))]
+fn calls_a_rowwise_op<T: Float>(x: Row<T>) -> Row<T> {
+    centre(x, 2.0)
+}

@@ -11,10 +11,16 @@ impl Body<'_> {
         self.push(Operation::Cast, &[id], ty, self.nodes[id].span)
     }
 
+    fn adapt(&mut self, id: Id, ty: Variable, span: Span) -> Id {
+        let cast = self.push(Operation::Cast, &[id], ty, span);
+        self.implicit_casts.push(cast);
+        cast
+    }
+
     /// Gives `id` the type `ty`, by a cast if it adapts.
     pub(super) fn coerce(&mut self, id: Id, ty: Variable, span: Span) -> Id {
         if self.facts[id].adapts && self.types.class(ty) != Class::BOOL {
-            return self.cast(id, ty);
+            return self.adapt(id, ty, span);
         }
         let own = self.facts[id].ty;
         if !self.types.unify(own, ty) {
@@ -34,7 +40,7 @@ impl Body<'_> {
         let ty = self.facts[id].ty;
         if class == Class::FLOAT && self.facts[id].adapts && self.types.class(ty) != Class::FLOAT {
             let float = self.types.free(Class::FLOAT);
-            return self.cast(id, float);
+            return self.adapt(id, float, span);
         }
         if self.types.restrict(ty, class) {
             return id;
@@ -72,7 +78,7 @@ impl Body<'_> {
         for id in operands.iter_mut().filter(|id| adapting.contains(id)) {
             let is_open = matches!(self.types.state(self.facts[*id].ty), State::Free { .. });
             if !(adapts && is_open) {
-                *id = self.cast(*id, common);
+                *id = self.adapt(*id, common, span);
             }
         }
         (common, adapts)

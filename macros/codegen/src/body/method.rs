@@ -42,7 +42,8 @@ const METHODS: [Method; 10] = [
 const ROW_METHODS: [&str; 8] = ["sum", "mean", "max", "min", "len", "position", "halves", "pairs"];
 
 /// What other libraries call a method, where that is too far from its name for a spelling match.
-const OTHER_NAMES: [(&str, &str); 8] = [
+const OTHER_NAMES: [(&str, &str); 9] = [
+    ("tan", "sin() / cos()"),
     ("log", "ln"),
     ("log1p", "ln_1p"),
     ("sign", "signum"),

@@ -6,6 +6,7 @@
 mod coerce;
 mod expression;
 mod graph;
+mod losses;
 mod method;
 mod reduce;
 mod refuse;
@@ -19,15 +20,23 @@ use syn::spanned::Spanned;
 use syn::{Block, Ident, Stmt};
 
 pub(crate) use self::graph::{Graph, Id, Literal, Node, Operation, Reduction, Ty};
-use self::types::{Types, Variable};
+use self::types::{Class, Types, Variable};
 use crate::model::{Form, Kind, Port, Role, Signature, TypeSpec};
 use crate::report::{Report, counted};
-use crate::syntax::holds;
 
 /// The graph is meaningful only if nothing was reported.
-pub(crate) fn lower(signature: &Signature, block: &Block, report: &mut Report) -> Graph {
+pub(crate) fn lower(signature: &Signature, dtypes: &[DType], block: &Block, report: &mut Report) -> Graph {
     let types = Types::new(signature);
-    let mut body = Body { signature, report, types, nodes: vec![], facts: vec![], scope: vec![] };
+    let mut body = Body {
+        signature,
+        dtypes,
+        report,
+        types,
+        implicit_casts: vec![],
+        nodes: vec![],
+        facts: vec![],
+        scope: vec![],
+    };
     body.bind_parameters();
     if signature.kind == Kind::Reduce {
         let (outputs, reduction) = body.reduction(block).unzip();
@@ -69,10 +78,14 @@ struct Facts {
 /// One body, while it is lowered.
 struct Body<'a> {
     signature: &'a Signature,
+    /// What the type parameter stands for. A helper does not know.
+    dtypes: &'a [DType],
     report: &'a mut Report,
     types: Types<'a>,
     nodes: Vec<Node>,
     facts: Vec<Facts>,
+    /// The casts that the author did not write.
+    implicit_casts: Vec<Id>,
     /// The variables in scope, innermost last.
     scope: Vec<(String, Value)>,
 }
@@ -172,6 +185,13 @@ impl Body<'_> {
             self.report.at(span, message);
         }
         let ty = self.spec_type(&port.dtype);
+        if self.types.class(self.facts[id].ty) == Class::BOOL && !self.types.class(ty).includes(Class::BOOL) {
+            let (name, declare) = (
+                self.types.name(ty).unwrap_or_default(),
+                self.signature.origin.pick("`-> bool`", "`outputs = [\"bool\"]`"),
+            );
+            return self.fail(span, format!("this is a `bool`, but the output is `{name}`; declare {declare}, or convert it with `as {name}`"));
+        }
         self.coerce(id, ty, span)
     }
 
@@ -188,15 +208,8 @@ impl Body<'_> {
                 (Operation::Cast, &[from]) if ty != Ty::Inferred && earlier[from].ty == ty => from,
                 _ => id,
             });
-            if let (Operation::Literal(Literal::Int(value)), Ty::Fixed(dtype)) = (&node.operation, ty)
-                && !holds(dtype, *value)
-            {
-                let message = format!(
-                    "`{value}` is out of range for `{dtype}`; convert the other operand to a wider dtype with `as`"
-                );
-                self.report.at(node.span, message);
-            }
         }
+        self.refuse_losses(self.dtypes);
         let parts =
             reduction.iter_mut().flat_map(|r| r.start.iter_mut().chain(&mut r.each).chain(&mut r.combine));
         outputs.iter_mut().chain(parts).for_each(|root| *root = stand_in[*root]);

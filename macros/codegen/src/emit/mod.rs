@@ -53,6 +53,9 @@ pub(crate) fn op(op: &Op) -> TokenStream {
         (Definition::Body(graph), Kind::Reduce) => reduce::parts(signature, graph),
         (Definition::Body(graph), _) => elementwise::parts(signature, graph),
     }];
+    if !matches!(signature.kind, Kind::Elementwise | Kind::Helper) {
+        parts.push(uncallable(signature));
+    }
     parts.push(table::names_limits(op));
     let function = if signature.kind == Kind::Helper {
         function::helper(signature)
@@ -71,6 +74,19 @@ pub(crate) fn op(op: &Op) -> TokenStream {
         #gate #hidden
         #gate #private
     }
+}
+
+/// A `body` that no call fits, so that calling the op from another body gets a message of ours.
+fn uncallable(signature: &Signature) -> Parts {
+    let count = signature.parameters.len() + usize::from(signature.kind == Kind::Reduce);
+    let others = (1..count).map(|_| quote!(_: impl Sized));
+    let methods = quote! {
+        /// Only an elementwise op has a formula that other bodies can call.
+        pub fn body<V: __rt::CallsElementwise>(value: V, #(#others),*) -> V {
+            value
+        }
+    };
+    Parts { methods, ..Parts::default() }
 }
 
 fn hidden_type(signature: &Signature) -> TokenStream {

@@ -24,7 +24,9 @@ pub(crate) fn op(declaration: Declaration, report: &mut Report) -> Option<Op> {
     let dtypes = table_keys(&signature, dtypes.as_ref(), report);
     let definition = match definition {
         Definition::General(general) => Definition::General(general),
-        Definition::Body(block) if readable => Definition::Body(body::lower(&signature, &block, report)),
+        Definition::Body(block) if readable => {
+            Definition::Body(body::lower(&signature, &dtypes, &block, report))
+        }
         Definition::Body(_) => return None,
     };
     (report.count() == before).then_some(Op { signature, dtypes, definition })

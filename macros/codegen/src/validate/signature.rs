@@ -171,7 +171,12 @@ fn counts(signature: &Signature, report: &mut Report) {
     let keyed = inputs.iter().any(|port| port.dtype == TypeSpec::Generic && port.form != Form::Optional);
     if inputs.is_empty() && kind != Kind::General {
         let fix = signature.origin.pick(
-            "a parameter of a plain type is an attribute, so write `T`, `Elem<f32>` or `Row<f32>`",
+            match kind {
+                Kind::Rowwise => {
+                    "a parameter of a plain type is an attribute, so write `Row<T>` or `Row<f32>`"
+                }
+                _ => "a parameter of a plain type is an attribute, so write `T` or `Elem<f32>`",
+            },
             "list one in `inputs`",
         );
         report.at(span, format!("{subject} needs a tensor input; {fix}"));

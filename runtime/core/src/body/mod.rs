@@ -67,3 +67,11 @@ pub trait ReduceContext: Context {
         finish: impl Fn(S, Value<Self::Domain, i64>) -> Value<Self::Domain, O>,
     );
 }
+
+/// Nothing implements this. It is the bound on `body` for the ops that a body cannot call.
+#[diagnostic::on_unimplemented(
+    message = "a body can call only elementwise ops and helpers",
+    label = "this is passed to another kind of op",
+    note = "write its formula out here, or call the two ops one after the other on tensors"
+)]
+pub trait CallsElementwise {}

@@ -56,8 +56,8 @@ fn spawn(participant: usize) -> Option<Worker> {
 
 fn serve(mailbox: &AtomicPtr<()>, participant: usize) {
     loop {
-        let job = wait_for_offer(mailbox);
-        if mailbox.compare_exchange(job, BUSY, Acquire, Relaxed).is_ok() {
+        // The pointer that the exchange gives is the live one, even if a withdrawn job had its address.
+        if let Ok(job) = mailbox.compare_exchange(wait_for_offer(mailbox), BUSY, Acquire, Relaxed) {
             // SAFETY: the caller keeps the job alive until this mailbox is idle again.
             unsafe { &*job.cast::<Job<'_>>() }.take_part(participant);
             mailbox.store(IDLE, Release);

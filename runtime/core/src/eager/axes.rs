@@ -17,7 +17,7 @@ pub trait Axes {
     fn into_axes(self) -> AxisList;
 }
 
-/// An integer that can name an axis.
+/// An integer that can name an axis, or a position along one.
 pub trait Axis: Copy {
     #[doc(hidden)]
     fn index(self) -> isize;

@@ -1,14 +1,15 @@
 //! Tensor arguments, and the dtype that they give a call.
 
 use crate::error::error;
-use crate::op::{OpDef, Param, TypeSpec};
+use crate::op::{Backend, OpDef, Param, TypeSpec};
 use crate::tensor::layout::same;
 use crate::{DType, Element, Result, Scalar, Tensor, TensorRef};
 
 /// What an op takes where it wants a tensor: `&Tensor`, `Tensor`, a [`TensorRef`], or a Rust scalar.
 ///
 /// The buffer of a tensor passed by value may become the output. A scalar takes the dtype of the
-/// tensors beside it; it is an error if an integer dtype cannot hold it exactly.
+/// tensors beside it; it is an error if an integer dtype cannot hold it exactly, or if a float dtype
+/// would turn it into 0 or ∞.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` cannot be the input of an op",
     note = "pass a `Tensor`, a `&Tensor` or a number; put `?` after a `Result`"
@@ -165,7 +166,7 @@ impl Arg<'_> {
     pub(super) fn settle(&mut self, op: &OpDef, param: &Param, key: DType, shape: &[usize]) -> Result<()> {
         let Held::Scalar(scalar, own) = self.0 else { return check_dtype(op, param, key, self.tensor()) };
         let dtype = param.dtype.given(key).unwrap_or(own);
-        if !dtype.is_float() && !scalar.fits(dtype) {
+        if !scalar.fits(dtype) {
             let name = param.name;
             return Err(error!(
                 DType,
@@ -231,7 +232,18 @@ pub(super) fn key<'a>(
             fallback = fallback.or(Some(dtype));
         }
     }
+    // A bare literal is an `f64` or an `i32` only because Rust had to choose.
+    let nearest = |own: DType| {
+        let is_served = |dtype: &DType| op.kernel_source(Backend::Cpu, *dtype).is_some();
+        let others = DType::ALL.into_iter().rev().filter(|dtype| dtype.is_float() || !own.is_float());
+        [own]
+            .into_iter()
+            .chain(others.filter(|_| matches!(own, DType::F64 | DType::I32)))
+            .find(is_served)
+            .unwrap_or(own)
+    };
     fallback
+        .map(nearest)
         .ok_or_else(|| error!(Argument, "`{}` needs at least one tensor", keyed.map_or("", |keyed| keyed.0)))
 }
 

@@ -70,14 +70,16 @@ fn measure_rows(signature: &Signature, measure: Measure, args: &[Arg<'_>]) -> Re
         }
     }
     let measurement = measure(&lengths).or_else(|error| {
-        // A row of one element broadcasts.
-        let full = lengths.iter().copied().filter(|&len| len != 1).max().ok_or_else(|| error.clone())?;
-        let rows = lengths
-            .iter_mut()
-            .zip(signature.inputs)
-            .filter(|(len, param)| **len == 1 && param.form == Form::Row);
-        rows.for_each(|(len, _)| *len = full);
-        measure(&lengths).map_err(|_| error)
+        // A row of one element broadcasts: to another input's length, or to that of its halves.
+        let given = lengths.clone();
+        let mut candidates = given.iter().filter(|&&len| len != 1).flat_map(|&len| [len, len / 2]);
+        let measured = candidates.find_map(|full| {
+            for ((len, &own), param) in lengths.iter_mut().zip(&given).zip(signature.inputs) {
+                *len = if own == 1 && param.form == Form::Row { full } else { own };
+            }
+            measure(&lengths).ok()
+        });
+        measured.ok_or(error)
     })?;
     Ok((lengths, measurement))
 }

@@ -24,11 +24,16 @@ impl Scalar {
         }
     }
 
-    /// Whether an integer dtype or `bool` holds the value exactly.
+    /// Whether `dtype` holds the value: exactly, or for a float, without turning it into 0 or ∞.
     pub(crate) fn fits(self, dtype: crate::DType) -> bool {
         use super::Element;
-        self.exact_integer()
-            == crate::with_element!(dtype, E => E::from_scalar(self).to_scalar()).exact_integer()
+        let held = crate::with_element!(dtype, E => E::from_scalar(self).to_scalar());
+        let range = |scalar| (f64::from_scalar(scalar) == 0.0, f64::from_scalar(scalar).is_finite());
+        if dtype.is_float() {
+            range(self) == range(held)
+        } else {
+            self.exact_integer() == held.exact_integer()
+        }
     }
 
     /// The nearest `f32` whose last bit is set if any bit was lost. Rounding that to a half type

@@ -107,7 +107,7 @@ impl AttributeSpec {
         match (*value, self.type_name) {
             (Attribute::Scalar(scalar), name) => {
                 let dtype = DType::from_name(&name.replace("size", "64"));
-                dtype.is_some_and(|dtype| dtype.is_float() || scalar.fits(dtype))
+                dtype.is_some_and(|dtype| scalar.fits(dtype))
             }
             (Attribute::DType(_), name) => name == "DType",
             (Attribute::Ints(_), name) => name == "&[i64]",

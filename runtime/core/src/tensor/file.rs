@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 use std::collections::BTreeMap;
+use std::fs;
 use std::path::Path;
 
 use safetensors::{Dtype, SafeTensors};
@@ -32,7 +33,7 @@ fn stored(dtype: DType) -> Dtype {
 /// Reads every tensor in a file.
 pub fn load(path: impl AsRef<Path>) -> Result<BTreeMap<String, Tensor>> {
     let path = path.as_ref();
-    let bytes = std::fs::read(path).map_err(|cause| error!(File, "cannot read {path:?}: {cause}"))?;
+    let bytes = fs::read(path).map_err(|cause| error!(File, "cannot read {path:?}: {cause}"))?;
     from_bytes(&bytes)
         .map_err(|cause| crate::Error::new(cause.kind(), format!("cannot load {path:?}: {cause}")))
 }
@@ -72,8 +73,21 @@ pub fn save<'a>(
             return Err(error!(Argument, "two tensors are named {name:?}; rename one"));
         }
     }
-    safetensors::serialize_to_file(entries, None, path)
-        .map_err(|cause| error!(File, "cannot write {path:?}: {cause}"))
+    replace(path, entries).map_err(|cause| error!(File, "cannot write {path:?}: {cause}"))
+}
+
+/// The library renames a private temporary file over the path, which by itself would replace a link
+/// and lose the permissions.
+fn replace(path: &Path, entries: BTreeMap<String, Entry>) -> Result<(), safetensors::SafeTensorError> {
+    let is_new = !path.exists();
+    let permissions = fs::File::options().create(true).append(true).open(path)?.metadata()?.permissions();
+    let path = fs::canonicalize(path)?;
+    safetensors::serialize_to_file(entries, None, &path).inspect_err(|_| {
+        if is_new {
+            _ = fs::remove_file(&path);
+        }
+    })?;
+    Ok(fs::set_permissions(path, permissions)?)
 }
 
 /// A contiguous tensor.

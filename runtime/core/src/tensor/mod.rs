@@ -24,7 +24,7 @@ impl Tensor {
         Self::from_vec(vec![value], []).expect("rank 0 has one element")
     }
 
-    /// A tensor of rank 1, with a copy of `elements`.
+    /// A tensor of rank 1, with a copy of `elements`, which is allocated as a `Vec` is.
     pub fn from_slice<E: Element>(elements: &[E]) -> Self {
         Self::from_vec(elements.to_vec(), [elements.len()]).expect("the shape is the length")
     }

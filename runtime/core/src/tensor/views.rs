@@ -4,8 +4,8 @@ use std::ops::{Bound, RangeBounds};
 
 use super::Tensor;
 use super::layout::{Dims, element_count, reshaped_strides, resolve_axis};
-use crate::Result;
 use crate::error::error;
+use crate::{Axis, Result};
 
 impl Tensor {
     /// The same elements, in row-major order, under a new shape.
@@ -56,16 +56,16 @@ impl Tensor {
 
     /// A range of one axis, as Python slices: a negative bound counts from the end, and bounds
     /// past either end are clamped.
-    pub fn slice(&self, axis: isize, range: impl RangeBounds<isize>) -> Result<Self> {
+    pub fn slice<I: Axis>(&self, axis: isize, range: impl RangeBounds<I>) -> Result<Self> {
         let after = |index: isize| if index == -1 { i64::MAX } else { (index as i64).saturating_add(1) };
-        let start = match range.start_bound() {
-            Bound::Included(&start) => start as i64,
-            Bound::Excluded(&start) => after(start),
+        let start = match range.start_bound().map(|bound| bound.index()) {
+            Bound::Included(start) => start as i64,
+            Bound::Excluded(start) => after(start),
             Bound::Unbounded => 0,
         };
-        let end = match range.end_bound() {
-            Bound::Included(&end) => after(end),
-            Bound::Excluded(&end) => end as i64,
+        let end = match range.end_bound().map(|bound| bound.index()) {
+            Bound::Included(end) => after(end),
+            Bound::Excluded(end) => end as i64,
             Bound::Unbounded => i64::MAX,
         };
         self.slice_step(axis, start, end, 1)
@@ -98,8 +98,8 @@ impl Tensor {
     }
 
     /// The elements at one index of an axis, without that axis. A negative index counts from the end.
-    pub fn index(&self, axis: isize, index: isize) -> Result<Self> {
-        let axis = resolve_axis(axis, self.rank())?;
+    pub fn index(&self, axis: isize, index: impl Axis) -> Result<Self> {
+        let (axis, index) = (resolve_axis(axis, self.rank())?, index.index());
         let (mut shape, mut strides) = self.axes();
         let (extent, stride) = (shape.remove(axis), strides.remove(axis));
         let position = resolve_axis(index, extent).map_err(|_| {

@@ -117,8 +117,36 @@ pub fn int<D: Domain, E: Number>(literal: i128) -> Value<D, E> {
     Value::from_scalar(if literal < 0 { Scalar::Int(literal as i64) } else { Scalar::Uint(literal as u64) })
 }
 
+/// The type of a named constant.
+#[diagnostic::on_unimplemented(
+    message = "a body cannot use a constant of type `{Self}`",
+    note = "use a number or a `bool`"
+)]
+pub trait Constant {
+    /// The type that a body holds it in.
+    type Element: Element;
+
+    /// The same number.
+    fn element(self) -> Self::Element;
+}
+
+macro_rules! constants {
+    ($([$($generics:tt)*] $type:ty as $element:ty,)*) => {$(
+        impl<$($generics)*> Constant for $type {
+            type Element = $element;
+
+            #[inline(always)]
+            fn element(self) -> $element {
+                self as $element
+            }
+        }
+    )*};
+}
+
+constants! { [E: Element] E as E, [] usize as u64, [] isize as i64, }
+
 /// What a named constant becomes in a body.
 #[inline(always)]
-pub fn constant<D: Domain, E: Element>(value: E) -> Value<D, E> {
-    Value::splat(value)
+pub fn constant<D: Domain, E: Element>(value: impl Constant<Element = E>) -> Value<D, E> {
+    Value::splat(value.element())
 }

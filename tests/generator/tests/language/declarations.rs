@@ -11,7 +11,15 @@ fn both_front_ends_register_the_same_signatures() {
         let all = opsmith::op::all().into_iter().map(|op| op.signature());
         let own =
             all.filter(|op| op.module == format!("opsmith_generator_tests::{module}") && op.name != "gated");
-        own.map(|op| (op.to_string(), op.kind, op.doc, op.attributes)).collect()
+        own.map(|op| {
+            (
+                op.to_string(),
+                op.kind,
+                op.doc,
+                op.attributes.iter().map(|spec| spec.default).collect::<Vec<_>>(),
+            )
+        })
+        .collect()
     };
     assert_eq!(of("attributes"), of("manifest"));
     assert_eq!(of("manifest").len(), 24);

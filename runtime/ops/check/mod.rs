@@ -1,0 +1,125 @@
+//! Tests an op with one call.
+//!
+//! ```
+//! let report = opsmith::check::Check::new(opsmith::ops::add::def()).run()?;
+//! println!("{report}");
+//! # Ok::<(), opsmith::check::Failure>(())
+//! ```
+
+mod call;
+mod expected;
+mod formula;
+mod number;
+mod report;
+mod sample;
+mod trial;
+
+use std::fmt;
+
+pub use self::call::Call;
+pub use self::report::{Failure, Oracle, Report};
+pub use self::sample::Sample;
+use self::trial::Trial;
+use crate::op::{Attribute, AttributeSpec, Backend, OpDef};
+use crate::{DType, Result, Tensor};
+
+/// Around the length of every vector, and so of every tail.
+const SIZES: [usize; 15] = [0, 1, 2, 3, 4, 7, 8, 9, 16, 17, 32, 34, 64, 66, 134];
+
+type Inputs<'a> = Box<dyn Fn(&mut Sample) -> Result<Vec<Tensor>> + 'a>;
+type Reference<'a> = Box<dyn Fn(&Call<'_>) -> Result<Vec<Tensor>> + 'a>;
+
+/// A test of one op: each dtype, device and SIMD level, on small and awkward inputs.
+pub struct Check<'a> {
+    op: &'static OpDef,
+    attributes: Vec<Attribute<'a>>,
+    inputs: Option<Inputs<'a>>,
+    reference: Option<Reference<'a>>,
+    ulps: f64,
+}
+
+impl<'a> Check<'a> {
+    /// A check of `op`, such as `mish::def()`. Its attributes get their defaults, or else small values.
+    pub fn new(op: &'static OpDef) -> Self {
+        let attributes = op.signature().attributes.iter().map(some_value).collect();
+        Self { op, attributes, inputs: None, reference: None, ulps: 16.0 }
+    }
+
+    /// Gives every attribute a value, as in `[1e-5.into(), 3.into()]`.
+    pub fn attributes(self, values: impl IntoIterator<Item = Attribute<'a>>) -> Self {
+        Self { attributes: values.into_iter().collect(), ..self }
+    }
+
+    /// Says how to make valid inputs, for an op that does not take tensors of one shape.
+    ///
+    /// They come in the order of the signature. Those beyond the required ones fill the optional
+    /// inputs, and then the first variadic one.
+    pub fn inputs(self, make: impl Fn(&mut Sample) -> Result<Vec<Tensor>> + 'a) -> Self {
+        Self { inputs: Some(Box::new(make)), ..self }
+    }
+
+    /// Says what the results should be: the inputs that the op updates, and then its outputs.
+    pub fn reference(self, compute: impl Fn(&Call<'_>) -> Result<Vec<Tensor>> + 'a) -> Self {
+        Self { reference: Some(Box::new(compute)), ..self }
+    }
+
+    /// Sets how far a float may be from the reference, in units in the last place of the largest
+    /// finite element of its output. The default is 16.
+    pub fn tolerance(self, ulps: f64) -> Self {
+        Self { ulps, ..self }
+    }
+
+    /// Runs the check. The inputs are the same in every run.
+    ///
+    /// # Errors
+    /// With the smallest input on which the op went wrong.
+    pub fn run(&self) -> Result<Report, Failure> {
+        let mut report = Report::new(self.op);
+        for backend in Backend::ALL {
+            for (position, dtype) in self.op.dtypes(backend).into_iter().enumerate() {
+                let trial = Trial::new(self, dtype);
+                let mut calls = 0;
+                for size in SIZES {
+                    let shrink =
+                        |failure| (0..size).find_map(|size| trial.at_size(size).err()).unwrap_or(failure);
+                    calls += trial.at_size(size).map_err(shrink)?;
+                }
+                if calls == 0 {
+                    return Err(trial.refused_everything());
+                }
+                // Threads are the driver's business, unless the kernel is hand-written.
+                let source = self.op.kernel_source(backend, dtype);
+                if position == 0
+                    || trial.oracle() != Oracle::Formula
+                    || source != Some(self.op.signature().source)
+                {
+                    calls += trial.with_threads()?;
+                }
+                report.add(backend, dtype, trial.oracle(), calls);
+            }
+        }
+        report.unless_empty()
+    }
+}
+
+fn some_value(spec: &AttributeSpec) -> Attribute<'static> {
+    let invented = || match spec.type_name {
+        "f32" | "f64" => 0.25.into(),
+        "bool" => true.into(),
+        "DType" => DType::F32.into(),
+        "&[i64]" => Attribute::Ints(&[]),
+        "&[f64]" => Attribute::Floats(&[]),
+        "&str" => "".into(),
+        _ => 1.into(),
+    };
+    spec.default_value.map_or_else(invented, |default| default())
+}
+
+impl fmt::Debug for Check<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Check")
+            .field("op", self.op)
+            .field("attributes", &self.attributes)
+            .finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,88 @@
+//! What a check says.
+
+use std::fmt;
+
+use crate::DType;
+use crate::op::{Backend, OpDef};
+use crate::simd::SimdLevel;
+
+/// What results were held against.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Oracle {
+    /// The reference that was given to the check.
+    Reference,
+    /// The op's own formula, evaluated in `f64`. This tests the kernels, and not the formula.
+    Formula,
+    /// Only the op's own result on contiguous inputs, in `f64` if it has that.
+    Itself,
+}
+
+impl fmt::Display for Oracle {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::Reference => "the given reference",
+            Self::Formula => "its formula in f64",
+            Self::Itself => "itself only, since it has no formula and no reference",
+        })
+    }
+}
+
+/// What a check that passed has covered.
+#[derive(Clone, Debug)]
+pub struct Report {
+    op: &'static str,
+    /// Each device and dtype, with what it was held against.
+    pub covered: Vec<(Backend, DType, Oracle)>,
+    /// How many calls were compared.
+    pub calls: usize,
+}
+
+impl Report {
+    pub(super) fn new(op: &OpDef) -> Self {
+        Self { op: op.name(), covered: Vec::new(), calls: 0 }
+    }
+
+    pub(super) fn add(&mut self, backend: Backend, dtype: DType, oracle: Oracle, calls: usize) {
+        self.covered.push((backend, dtype, oracle));
+        self.calls += calls;
+    }
+
+    pub(super) fn unless_empty(self) -> Result<Self, Failure> {
+        if self.covered.is_empty() {
+            Err(Failure(format!("{} has no kernel to check", self.op)))
+        } else {
+            Ok(self)
+        }
+    }
+}
+
+impl fmt::Display for Report {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let levels: Vec<_> = SimdLevel::available().map(SimdLevel::name).collect();
+        write!(f, "{} passed {} calls at {}", self.op, self.calls, levels.join(", "))?;
+        for group in self.covered.chunk_by(|a, b| (a.0, a.2) == (b.0, b.2)) {
+            let dtypes: Vec<_> = group.iter().map(|(_, dtype, _)| dtype.name()).collect();
+            write!(f, "\n  {:?} {}: against {}", group[0].0, dtypes.join(", "), group[0].2)?;
+        }
+        Ok(())
+    }
+}
+
+/// How an op went wrong, with the inputs that show it.
+#[derive(Clone, PartialEq, Eq)]
+pub struct Failure(pub(super) String);
+
+impl fmt::Display for Failure {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
+// A test prints a returned error with `Debug`.
+impl fmt::Debug for Failure {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
+impl std::error::Error for Failure {}
