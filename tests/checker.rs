@@ -32,7 +32,7 @@ fn weighted_mean<T: Float>(x: T) -> T {
         start: (0.0, 0),
         each: |index| (x * index, index),
         combine: |a, b| (a.0 + b.0, a.1 + b.1),
-        finish: |(sum, weight)| sum / weight,
+        finish: |(sum, weight)| sum / weight as T,
     }
 }
 
