@@ -1,5 +1,8 @@
 //! What a result should be, and how far from that it may be.
 
+use std::cell::{LazyCell, RefCell};
+use std::rc::Rc;
+
 use super::Call;
 use super::formula::Evaluation;
 use super::number::{Number, Rounding, ulp};
@@ -13,29 +16,39 @@ const JITTERED: u64 = 6;
 /// How many times as far as those a kernel may stray.
 const MARGIN: f64 = 8.0;
 
+/// The elements of each output, as each of several right computations might give them.
+type Variants = Vec<Vec<Vec<Number>>>;
+type Vary<'a> = Box<dyn FnOnce() -> Variants + 'a>;
+
 /// One result.
-pub(super) struct Expected {
+pub(super) struct Expected<'a> {
     shape: Vec<usize>,
     exact: Vec<Number>,
-    /// The same elements as other right computations might give them.
-    variants: Vec<Vec<Number>>,
+    /// With this output's index in them. They are computed only if an element is not plainly right.
+    variants: Option<(Rc<LazyCell<Variants, Vary<'a>>>, usize)>,
     /// An error that every element is allowed.
     slack: f64,
+    /// The last result that passed, which the next one often equals.
+    accepted: RefCell<Option<Tensor>>,
 }
 
-impl Expected {
+impl<'a> Expected<'a> {
     /// From a body's formula. How far an element may be off follows from the formula's conditioning
     /// there, so cancellation raises no alarm, and a benign formula is held tightly.
-    pub fn of_formula(program: &Program, call: &Call<'_>, found: &[Tensor]) -> Result<Vec<Self>> {
+    pub fn of_formula(program: &'a Program, call: &Call<'a>, found: &[Tensor]) -> Result<Vec<Self>> {
         let evaluation = Evaluation::new(program, call)?;
-        let jittered = (0..JITTERED).map(|seed| Rounding::Jittered(Random(seed)));
-        let mut variants: Vec<_> = jittered
-            .chain([Rounding::Nearest])
-            .map(|mut rounding| evaluation.run(&mut rounding).into_iter())
-            .collect();
-        let outputs = evaluation.run(&mut Rounding::None).into_iter().zip(found).map(|(exact, found)| {
-            let variants = variants.iter_mut().filter_map(Iterator::next).collect();
-            Self { shape: found.shape().to_vec(), exact, variants, slack: 0.0 }
+        let exact = evaluation.run(&mut Rounding::None);
+        let vary: Vary<'a> = Box::new(move || {
+            let jittered = (0..JITTERED).map(|seed| Rounding::Jittered(Random(seed)));
+            jittered.chain([Rounding::Nearest]).map(|mut rounding| evaluation.run(&mut rounding)).collect()
+        });
+        let variants = Rc::new(LazyCell::new(vary));
+        let outputs = exact.into_iter().zip(found).enumerate().map(|(output, (exact, found))| Self {
+            shape: found.shape().to_vec(),
+            exact,
+            variants: Some((Rc::clone(&variants), output)),
+            slack: 0.0,
+            accepted: RefCell::default(),
         });
         Ok(outputs.collect())
     }
@@ -46,7 +59,13 @@ impl Expected {
         let sizes = exact.iter().map(|number| number.float().abs()).filter(|size| size.is_finite());
         // The inputs are of about this size, so a smaller result may have come from cancellation.
         let slack = ulps * ulp(dtype, sizes.fold(1.0, f64::max));
-        Ok(Self { shape: tensor.shape().to_vec(), exact, variants: Vec::new(), slack })
+        Ok(Self {
+            shape: tensor.shape().to_vec(),
+            exact,
+            variants: None,
+            slack,
+            accepted: RefCell::default(),
+        })
     }
 
     /// Says where `found` is wrong, if it is.
@@ -54,9 +73,30 @@ impl Expected {
         if found.shape() != self.shape || found.len() != self.exact.len() {
             return Ok(Some(format!("has shape {:?}, not {:?}", found.shape(), self.shape)));
         }
-        let numbers = Number::all_of(found)?;
-        let wrong =
-            (0..numbers.len()).find(|&position| !self.admits(position, numbers[position], found.dtype()));
+        if self
+            .accepted
+            .borrow()
+            .as_ref()
+            .is_some_and(|last| last.view().as_bytes() == found.view().as_bytes())
+        {
+            return Ok(None);
+        }
+        let (numbers, dtype) = (Number::all_of(found)?, found.dtype());
+        let is_right = |position: usize| {
+            let (found, exact) = (numbers[position], self.exact[position]);
+            let variants = |(variants, output): &(Rc<LazyCell<Variants, _>>, usize)| -> Vec<_> {
+                variants.iter().map(|variant| variant[*output][position]).collect()
+            };
+            self.admits(found, dtype, exact, &[])
+                || self
+                    .variants
+                    .as_ref()
+                    .is_some_and(|lazy| self.admits(found, dtype, exact, &variants(lazy)))
+        };
+        let wrong = (0..numbers.len()).find(|&position| !is_right(position));
+        if wrong.is_none() {
+            self.accepted.replace(Some(found.contiguous()?));
+        }
         Ok(wrong.map(|position| {
             let mut index = vec![0; self.shape.len()];
             let axes = index.iter_mut().zip(&self.shape).rev();
@@ -68,9 +108,8 @@ impl Expected {
         }))
     }
 
-    fn admits(&self, position: usize, found: Number, dtype: DType) -> bool {
-        let exact = self.exact[position];
-        let candidates = || self.variants.iter().map(|variant| variant[position]).chain([exact]);
+    fn admits(&self, found: Number, dtype: DType, exact: Number, variants: &[Number]) -> bool {
+        let candidates = || variants.iter().copied().chain([exact]);
         let is_same =
             |other: Number| other.cast(dtype) == found || other.float().is_nan() && found.float().is_nan();
         if candidates().any(is_same) {

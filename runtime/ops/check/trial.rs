@@ -133,7 +133,7 @@ impl<'c, 'a> Trial<'c, 'a> {
         call: &Call<'_>,
         setting: Setting,
         like: &[Tensor],
-        expected: &[Expected],
+        expected: &[Expected<'_>],
     ) -> Result<Option<String>> {
         let op = self.check.op;
         let poisoned = |like: &Tensor| Tensor::full(setting.poison, like.shape())?.cast(like.dtype());
@@ -165,7 +165,7 @@ impl<'c, 'a> Trial<'c, 'a> {
         Ok(None)
     }
 
-    fn expected(&self, call: &Call<'_>, found: &[Tensor]) -> Result<Vec<Expected>> {
+    fn expected<'s>(&'s self, call: &Call<'s>, found: &[Tensor]) -> Result<Vec<Expected<'s>>> {
         let op = self.check.op;
         let values = match (&self.check.reference, &self.program) {
             (Some(reference), _) => {
