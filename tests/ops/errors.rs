@@ -159,6 +159,7 @@ fn slices_parts_and_pads() {
 fn sorts_and_scans() {
     mentions(ops::top_k(zeros(&[2, 3]), 3, 0, true), Argument, &["at most 2"]);
     mentions(ops::sort(zeros(&[2, 3]), 2, false), Shape, &["use -2 to 1"]);
+    mentions(ops::variance(zeros(&[2, 3]), &[1, -1], 1.0, false), Shape, &["twice"]);
     mentions(ops::cumsum(zeros(&[]), 0), Shape, &["rank 0"]);
 }
 

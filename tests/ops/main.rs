@@ -1,5 +1,6 @@
 //! The standard ops against plain `f64`, at each SIMD level that the processor has.
 
+mod checked;
 mod create;
 mod cumsum;
 mod elementwise;

@@ -186,12 +186,52 @@ fn variance(group: &[f64], correction: f64) -> f64 {
     distances.map(|distance| (distance - mean).powi(2)).sum::<f64>() / (count - correction).max(0.0)
 }
 
+/// `variance` or `std_dev`, with axes as a reduce op takes them.
+fn over(
+    op: fn(Tensor, &[i64], f64, bool) -> Result<Tensor>,
+    x: Tensor,
+    axes: &[usize],
+    correction: f64,
+) -> Result<Tensor> {
+    match axes {
+        [] => op(x.unsqueeze(-1)?, &[-1], correction, false),
+        _ => op(x, &axes.iter().map(|&axis| axis as i64).collect::<Vec<_>>(), correction, false),
+    }
+}
+
 #[test]
 fn variances_and_deviations() {
     let (def, large) = (ops::variance::def(), |random: &mut fastrand::Rng| 40000.0 + random.f64());
-    check(def, |x, axes| ops::variance(x, axes, 0.0), tying, 200.0, |group| variance(group, 0.0));
-    check(def, |x, axes| ops::variance(x, axes, 1.0), large, 200.0, |group| variance(group, 1.0));
-    check(def, |x, axes| ops::std_dev(x, axes, 1.0), tying, 200.0, |group| variance(group, 1.0).sqrt());
+    check(def, |x, axes| over(ops::variance, x, &axes, 0.0), tying, 200.0, |group| variance(group, 0.0));
+    check(def, |x, axes| over(ops::variance, x, &axes, 1.0), large, 200.0, |group| variance(group, 1.0));
+    check(
+        def,
+        |x, axes| over(ops::std_dev, x, &axes, 1.0),
+        tying,
+        200.0,
+        |group| variance(group, 1.0).sqrt(),
+    );
+}
+
+#[test]
+fn long_variances_do_not_depend_on_threads() -> Result<()> {
+    let mut random = Random::new(1);
+    for shape in [[2, 70_001, 1], [2, 4500, 19], [3, 3000, 16]] {
+        let x = random.view(DType::F32, &shape, |random| 1e5 + random.f64())?;
+        let exact: Vec<_> = groups(&x, &[1])?.1.iter().map(|group| variance(group, 1.0)).collect();
+        let found = with_threads(3, || ops::variance(&x, &[1], 1.0, true))?;
+        assert_eq!(found.shape(), [shape[0], 1, shape[2]]);
+        assert_close(&found, &exact, 1.0, 0.0);
+        let x = x.cast(DType::F64)?;
+        let on = |threads| with_threads(threads, || ops::variance(&x, &[1], 1.0, false));
+        assert_exact(&on(3)?, &values(&on(1)?)?);
+    }
+    assert_eq!(
+        ops::variance(Tensor::from_fn([2, 2], |at| at as f32)?, &[], 0.0, false)?.item::<f32>()?,
+        1.25
+    );
+    assert_exact(&ops::variance(2.0, &[], 0.0, true)?, &[0.0]);
+    Ok(())
 }
 
 #[test]
@@ -201,17 +241,17 @@ fn variance_survives_a_large_mean_and_large_squares() {
             [(DType::F16, 2000.0), (DType::F32, 40000.0), (DType::F32, 1.6e7), (DType::F64, 9e15)]
         {
             let x = vector(dtype, &[0.0, 1.0, 2.0, 3.0].map(|step| mean + step))?;
-            assert_close(&ops::variance(&x, 0, 0.0)?, &[1.25], 2.0, 0.0);
-            assert_close(&ops::std_dev(&x, 0, 1.0)?, &[(5.0f64 / 3.0).sqrt()], 2.0, 0.0);
-            assert_exact(&ops::variance(&x, 0, 5.0)?, &[INF]);
+            assert_close(&ops::variance(&x, &[0], 0.0, false)?, &[1.25], 2.0, 0.0);
+            assert_close(&ops::std_dev(&x, &[0], 1.0, false)?, &[(5.0f64 / 3.0).sqrt()], 2.0, 0.0);
+            assert_exact(&ops::variance(&x, &[0], 5.0, false)?, &[INF]);
         }
         for size in [3e38, 1e-40] {
             let x = vector(DType::F32, &[size, -size])?;
-            assert_close(&ops::std_dev(x, 0, 0.0)?, &[size], 1.0, 0.0);
+            assert_close(&ops::std_dev(x, &[0], 0.0, false)?, &[size], 1.0, 0.0);
         }
         let alternating = |size: f64| Tensor::from_fn([100], |at| if at % 2 == 0 { size } else { -size });
-        assert_close(&ops::variance(alternating(1e154)?, 0, 0.0)?, &[1e308], 16.0, 0.0);
-        assert_exact(&ops::variance(alternating(f64::MAX)?, 0, 0.0)?, &[INF]);
+        assert_close(&ops::variance(alternating(1e154)?, &[0], 0.0, false)?, &[1e308], 16.0, 0.0);
+        assert_exact(&ops::variance(alternating(f64::MAX)?, &[0], 0.0, false)?, &[INF]);
         Ok(())
     });
 }

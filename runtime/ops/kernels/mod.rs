@@ -31,5 +31,7 @@ pub(crate) mod random;
 pub(crate) mod scatter;
 #[cfg(feature = "sort")]
 pub(crate) mod sort;
+#[cfg(feature = "reduce")]
+pub(crate) mod variance;
 #[cfg(feature = "indexing")]
 mod walk;
