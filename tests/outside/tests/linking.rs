@@ -49,7 +49,7 @@ fn the_highest_priority_wins() -> Result<()> {
 fn a_tie_names_both_kernels() {
     assert_eq!(
         declares::marker(9f64).unwrap_err().to_string(),
-        "marker: the f64 kernels at extends/src/lib.rs:15 and extends/src/lib.rs:20 have the same priority, 2; \
+        "marker: the f64 kernels at extends/src/lib.rs:16 and extends/src/lib.rs:21 have the same priority, 2; \
          raise one, or remove it"
     );
 }
