@@ -185,3 +185,22 @@ fn adam_updates_its_three_tensors() -> Result<()> {
         Ok(())
     })
 }
+
+#[test]
+fn the_kernels_pass_the_checker() -> Result<(), opsmith::check::Failure> {
+    use opsmith::check::Check;
+    for op in [real_ops::rope::def(), real_ops::rope_interleaved::def()] {
+        let check = Check::new(op).inputs(|sample| {
+            let half = sample.size();
+            Ok(vec![sample.tensor([2, 2 * half])?, sample.tensor([half])?, sample.tensor([half])?])
+        });
+        check.run()?;
+    }
+    let others = [
+        real_ops::normalize_pixel::def(),
+        real_ops::log_sum_exp::def(),
+        real_ops::add_rms_norm::def(),
+        real_ops::adam::def(),
+    ];
+    others.into_iter().try_for_each(|op| Check::new(op).run().map(drop))
+}

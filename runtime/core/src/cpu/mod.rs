@@ -110,6 +110,12 @@ impl<L> fmt::Debug for Simd<L> {
     }
 }
 
+/// Whether a level has loops of four registers beside those of one. Few processors stop at SSE2, and
+/// leaving them out there shortens every build.
+const fn has_wide_loops<L: Isa>() -> bool {
+    !(cfg!(target_arch = "x86_64") && matches!(L::LEVEL, SimdLevel::Baseline))
+}
+
 /// The dtype in which a generated kernel sees a parameter.
 #[inline(always)]
 pub(crate) fn compute_dtype(param: &Param, key: DType) -> DType {

@@ -7,20 +7,6 @@ use crate::DType;
 use crate::element::{Element, Lane, Number};
 use crate::value::{Domain, Value, int};
 
-/// Runs `$step` for half of `$lanes`, a quarter, and so on down to 1. Written out, so that each is a constant.
-macro_rules! for_each_halving {
-    ($lanes:expr, $distance:ident => $step:expr) => {
-        for_each_halving!($lanes, $distance => $step, 32 16 8 4 2 1)
-    };
-    ($lanes:expr, $distance:ident => $step:expr, $($value:literal)*) => {
-        $(if const { $value < $lanes } {
-            let $distance = $value;
-            $step;
-        })*
-    };
-}
-pub(crate) use for_each_halving;
-
 /// A domain of SIMD lanes, such as [`Isa::X1`](super::Isa::X1).
 pub trait Lanes: Domain {
     /// How many lanes a value has, whatever its dtype. A power of two.
@@ -180,7 +166,11 @@ impl<D: Lanes, E: Element> Value<D, E> {
     /// Combines all lanes pairwise, and leaves the result in every lane. `combine` must be commutative.
     #[inline(always)]
     pub fn fold_lanes(mut self, combine: impl Fn(Self, Self) -> Self) -> Self {
-        for_each_halving!(D::LEN, distance => self = combine(self, self.exchange(distance)));
+        let mut distance = D::LEN / 2;
+        while distance > 0 {
+            self = combine(self, self.exchange(distance));
+            distance /= 2;
+        }
         self
     }
 

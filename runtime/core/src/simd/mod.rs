@@ -13,6 +13,6 @@ mod widen;
 pub use isa::Isa;
 pub(crate) use isa::{Baseline, BaselineToken, Best, Middle, baseline_token};
 pub use lanes::Lanes;
-pub(crate) use lanes::{for_each_halving, load, store};
+pub(crate) use lanes::{load, store};
 pub use level::SimdLevel;
 pub use prefetch::prefetch;

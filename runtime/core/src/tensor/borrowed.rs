@@ -22,8 +22,8 @@ impl<'a> TensorRef<'a> {
     pub fn new<E: Element>(elements: &'a [E], shape: impl AsRef<[usize]>) -> Result<Self> {
         let (shape, given) = (shape.as_ref(), elements.len());
         match element_count(shape)? {
-            // SAFETY: the slice holds the whole shape, and is only read.
             len if len == given => {
+                // SAFETY: the slice holds the whole shape, and is only read.
                 Ok(Self(unsafe { Tensor::lent(elements.as_ptr(), shape, None, len) }, PhantomData))
             }
             len => Err(error!(Shape, "shape {shape:?} needs {len} elements, but {given} were given")),

@@ -4,7 +4,7 @@ use std::cell::Cell;
 use std::marker::PhantomData;
 
 use crate::body::{At, Context, Elementwise, ElementwiseContext};
-use crate::cpu::check_access;
+use crate::cpu::{check_access, has_wide_loops};
 use crate::limits::{MAX_INPUTS, MAX_OUTPUTS};
 use crate::op::{Attribute, attribute_value};
 use crate::simd::{Isa, Lanes, load, store};
@@ -24,10 +24,11 @@ pub(crate) unsafe fn kernel<K: Elementwise<T>, T: Element, L: Isa>(
     len: usize,
     attributes: &[Attribute<'_>],
 ) {
-    let bulk = len - len % L::X4::LEN;
+    let mut bulk = 0;
     // SAFETY: the caller's promise, and the bulk is whole values.
     unsafe {
-        if bulk > 0 {
+        if const { has_wide_loops::<L>() } && len >= L::X4::LEN {
+            bulk = len - len % L::X4::LEN;
             run::<K, T, L::X4, true>(inputs, outputs, 0, bulk, attributes);
         }
         if bulk < len {

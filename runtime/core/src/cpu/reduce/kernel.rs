@@ -3,10 +3,10 @@
 use std::marker::PhantomData;
 
 use crate::body::{Context, ReduceContext, Reduction, State, Visitor};
-use crate::cpu::check_access;
+use crate::cpu::{check_access, has_wide_loops};
 use crate::limits::MAX_STATE;
 use crate::op::{Attribute, attribute_value};
-use crate::simd::{Isa, Lanes, for_each_halving, load, store};
+use crate::simd::{Isa, Lanes, load, store};
 use crate::{Element, Value};
 
 /// How many rows [`Source::Across`] reads side by side. The processor cannot prefetch many more.
@@ -64,7 +64,13 @@ pub(crate) unsafe fn kernel<K: Reduction<T>, T: Element, L: Isa>(task: &Task<'_>
         _ => task.outputs >= L::X4::LEN,
     };
     // SAFETY: the caller's promise.
-    unsafe { if is_wide { kernel_in::<K, T, L::X4>(task) } else { kernel_in::<K, T, L::X1>(task) } }
+    unsafe {
+        if const { has_wide_loops::<L>() } && is_wide {
+            kernel_in::<K, T, L::X4>(task)
+        } else {
+            kernel_in::<K, T, L::X1>(task)
+        }
+    }
 }
 
 /// An [`Entry`] for one domain.
@@ -185,7 +191,12 @@ unsafe fn along<D: Lanes, X: Element, S: State<D>>(
         }
         total = (*combine)(total, part);
     }
-    for_each_halving!(D::LEN, distance => total = (*combine)(total, total.zip(total, &mut Exchange(distance))));
+    // A loop, so that `combine` is optimised once before it is copied.
+    let mut distance = D::LEN / 2;
+    while distance > 0 {
+        total = (*combine)(total, total.zip(total, &mut Exchange(distance)));
+        distance /= 2;
+    }
     total
 }
 

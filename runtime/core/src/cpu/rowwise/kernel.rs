@@ -7,7 +7,7 @@ use std::marker::PhantomData;
 use super::join::{Halves, Pairs};
 use super::padded;
 use crate::body::{At, Context, Length, RowContext, RowOf, Rowwise, lazy};
-use crate::cpu::{check_access, compute_dtype};
+use crate::cpu::{check_access, compute_dtype, has_wide_loops};
 use crate::op::{Attribute, Form, attribute_value};
 use crate::simd::{Isa, Lanes, load, prefetch, store};
 use crate::{Element, Number, Value};
@@ -45,7 +45,13 @@ pub(crate) type Entry = unsafe fn(&Task<'_>);
 pub(crate) unsafe fn kernel<K: Rowwise<T>, T: Element, L: Isa>(task: &Task<'_>) {
     let is_wide = task.operands.iter().any(|rows| rows.len >= 2 * L::X4::LEN);
     // SAFETY: the caller's promise.
-    unsafe { if is_wide { kernel_in::<K, T, L::X4>(task) } else { kernel_in::<K, T, L::X1>(task) } }
+    unsafe {
+        if const { has_wide_loops::<L>() } && is_wide {
+            kernel_in::<K, T, L::X4>(task)
+        } else {
+            kernel_in::<K, T, L::X1>(task)
+        }
+    }
 }
 
 /// An [`Entry`] for one domain.
