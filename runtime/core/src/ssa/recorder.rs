@@ -18,21 +18,25 @@ thread_local! {
 pub(super) enum Traced {}
 
 /// The nodes that `body` makes.
-pub(super) fn recording(body: impl FnOnce()) -> Vec<Node> {
+#[inline(never)]
+pub(super) fn recording(body: &dyn Fn()) -> Vec<Node> {
     let outer = NODES.take();
     body();
     NODES.replace(outer)
 }
 
+#[inline(never)]
 pub(super) fn record<E: Element>(step: Step) -> Value<Traced, E> {
     Value(intern(Node { step, dtype: E::DTYPE.compute() }))
 }
 
+#[inline(never)]
 pub(super) fn apply<E: Element>(primitive: Primitive, operands: &[Id]) -> Value<Traced, E> {
     record(Step::Apply(primitive, operands.to_vec()))
 }
 
 /// Adds a node, unless an equal one is there.
+#[inline(never)]
 fn intern(node: Node) -> Id {
     let same = |known: &Node| match (&known.step, &node.step) {
         // By bits, which tells the zeros apart.
@@ -59,6 +63,7 @@ impl Domain for Traced {
         baseline_token()
     }
 
+    #[inline(never)]
     fn splat<E: Element>(lane: E::Lane) -> Value<Self, E> {
         record(Step::Constant(E::Compute::from_lane(lane).to_scalar()))
     }

@@ -8,30 +8,31 @@ use crate::body::{
     At, Context, Elementwise, ElementwiseContext, Length, ReduceContext, Reduction, RowContext, RowOf,
     Rowwise, State, Visitor, lazy,
 };
-use crate::op::Op;
-use crate::{Element, Number, Value};
+use crate::op::Signature;
+use crate::{DType, Element, Number, Value};
 
 /// The SSA form of an elementwise body.
 pub fn trace_elementwise<K: Elementwise<T>, T: Element>() -> Program {
-    trace::<K, T>(|cx| K::run(cx))
+    trace(&K::SIGNATURE, T::DTYPE, |cx| K::run(cx))
 }
 
 /// The SSA form of a rowwise body.
 pub fn trace_rowwise<K: Rowwise<T>, T: Element>() -> Program {
-    trace::<K, T>(|cx| K::run(cx))
+    trace(&K::SIGNATURE, T::DTYPE, |cx| K::run(cx))
 }
 
 /// The SSA form of a reduce body.
 pub fn trace_reduce<K: Reduction<T>, T: Element>() -> Program {
-    trace::<K, T>(|cx| K::run(cx))
+    trace(&K::SIGNATURE, T::DTYPE, |cx| K::run(cx))
 }
 
-fn trace<K: Op, T: Element>(run: impl FnOnce(&Results)) -> Program {
-    let results = Results { outputs: vec![Id(0); K::SIGNATURE.outputs.len()].into(), fold: None.into() };
-    let nodes = recording(|| run(&results));
+#[inline(never)]
+fn trace(signature: &Signature, dtype: DType, run: fn(&Results)) -> Program {
+    let results = Results { outputs: vec![Id(0); signature.outputs.len()].into(), fold: None.into() };
+    let nodes = recording(&|| run(&results));
     Program {
-        signature: K::SIGNATURE,
-        dtype: T::DTYPE,
+        signature: *signature,
+        dtype,
         nodes,
         outputs: results.outputs.take(),
         fold: results.fold.take(),
