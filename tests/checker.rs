@@ -134,3 +134,30 @@ fn a_general_op_takes_inputs_and_a_reference() -> Result<(), Failure> {
     assert!(message.ends_with("result 0 at [0] is 1.0, not 2.0\n  x = [] f32[1, 1, 0]"), "{message}");
     Ok(())
 }
+
+caught!(ignores_gaps: |(_, view), x, output| {
+    let looks_contiguous = view.strides().last() == Some(&1) && !view.strides().contains(&0);
+    fill(output, if looks_contiguous { view.span().0 } else { x }, f32::abs);
+} => "strides");
+caught!(refuses_long_inputs: |_, x, output| {
+    if x.len() > 20 {
+        return Err(opsmith::Error::shape("too long"));
+    }
+    fill(output, x, f32::abs);
+} => "it fails: size: too long");
+
+#[op(elementwise, dtypes(f32))]
+fn is_positive<T: Float>(x: T) -> bool {
+    x > 0.0
+}
+
+#[kernel(op = is_positive, dtypes(f32))]
+fn writes_only_false(cpu: &Cpu, x: View<f32>, mut output: Output<bool>) -> Result<()> {
+    output.iter_mut().zip(x.contiguous(cpu)?.iter()).for_each(|(slot, &x)| *slot &= x > 0.0);
+    Ok(())
+}
+
+#[test]
+fn an_unwritten_bool_is_caught() {
+    assert!(Check::new(is_positive::def()).run().unwrap_err().to_string().contains("is 0, not 1"));
+}

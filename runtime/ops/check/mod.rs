@@ -17,10 +17,11 @@ mod trial;
 use std::fmt;
 
 pub use self::call::Call;
+use self::report::Tally;
 pub use self::report::{Failure, Oracle, Report};
 pub use self::sample::Sample;
 use self::trial::Trial;
-use crate::op::{Attribute, AttributeSpec, Backend, OpDef};
+use crate::op::{Attribute, AttributeSpec, Backend, Kind, OpDef};
 use crate::{DType, Result, Tensor};
 
 /// Around the length of every vector, and so of every tail.
@@ -41,7 +42,7 @@ pub struct Check<'a> {
 impl<'a> Check<'a> {
     /// A check of `op`, such as `mish::def()`. Its attributes get their defaults, or else small values.
     pub fn new(op: &'static OpDef) -> Self {
-        let attributes = op.signature().attributes.iter().map(some_value).collect();
+        let attributes = op.signature().attributes.iter().map(|spec| some_value(spec, op)).collect();
         Self { op, attributes, inputs: None, reference: None, ulps: 16.0 }
     }
 
@@ -64,7 +65,7 @@ impl<'a> Check<'a> {
     }
 
     /// Sets how far a float may be from the reference, in units in the last place of the largest
-    /// finite element of its output. The default is 16.
+    /// finite element of its output, or of 1 if that is larger. The default is 16.
     pub fn tolerance(self, ulps: f64) -> Self {
         Self { ulps, ..self }
     }
@@ -78,31 +79,26 @@ impl<'a> Check<'a> {
         for backend in Backend::ALL {
             for (position, dtype) in self.op.dtypes(backend).into_iter().enumerate() {
                 let trial = Trial::new(self, dtype);
-                let mut calls = 0;
+                let mut tally = Tally::default();
                 for size in SIZES {
                     let shrink =
                         |failure| (0..size).find_map(|size| trial.at_size(size).err()).unwrap_or(failure);
-                    calls += trial.at_size(size).map_err(shrink)?;
+                    tally = tally + trial.at_size(size).map_err(shrink)?;
                 }
-                if calls == 0 {
+                if !tally.has_elements {
                     return Err(trial.refused_everything());
                 }
-                // Threads are the driver's business, unless the kernel is hand-written.
-                let source = self.op.kernel_source(backend, dtype);
-                if position == 0
-                    || trial.oracle() != Oracle::Formula
-                    || source != Some(self.op.signature().source)
-                {
-                    calls += trial.with_threads()?;
+                if position == 0 || trial.is_hand_written() {
+                    tally = tally + trial.with_threads()?;
                 }
-                report.add(backend, dtype, trial.oracle(), calls);
+                report.add(backend, dtype, trial.oracle(), tally);
             }
         }
         report.unless_empty()
     }
 }
 
-fn some_value(spec: &AttributeSpec) -> Attribute<'static> {
+fn some_value(spec: &AttributeSpec, op: &OpDef) -> Attribute<'static> {
     let invented = || match spec.type_name {
         "f32" | "f64" => 0.25.into(),
         "bool" => true.into(),
@@ -110,7 +106,8 @@ fn some_value(spec: &AttributeSpec) -> Attribute<'static> {
         "&[i64]" => Attribute::Ints(&[]),
         "&[f64]" => Attribute::Floats(&[]),
         "&str" => "".into(),
-        _ => 1.into(),
+        // It may be an axis in a general op. In a formula, 1 would change nothing.
+        _ => if op.signature().kind == Kind::General { 1 } else { 2 }.into(),
     };
     spec.default_value.map_or_else(invented, |default| default())
 }

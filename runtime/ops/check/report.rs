@@ -22,7 +22,7 @@ impl fmt::Display for Oracle {
         f.pad(match self {
             Self::Reference => "the given reference",
             Self::Formula => "its formula in f64",
-            Self::Itself => "itself only, since it has no formula and no reference",
+            Self::Itself => "itself only, since it has no formula for this dtype and no reference",
         })
     }
 }
@@ -35,16 +35,39 @@ pub struct Report {
     pub covered: Vec<(Backend, DType, Oracle)>,
     /// How many calls were compared.
     pub calls: usize,
+    /// How many sets of inputs the op refused.
+    pub refused: usize,
+}
+
+/// What some calls came to.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Tally {
+    pub compared: usize,
+    pub refused: usize,
+    pub has_elements: bool,
+}
+
+impl std::ops::Add for Tally {
+    type Output = Self;
+
+    fn add(self, other: Self) -> Self {
+        Self {
+            compared: self.compared + other.compared,
+            refused: self.refused + other.refused,
+            has_elements: self.has_elements || other.has_elements,
+        }
+    }
 }
 
 impl Report {
     pub(super) fn new(op: &OpDef) -> Self {
-        Self { op: op.name(), covered: Vec::new(), calls: 0 }
+        Self { op: op.name(), covered: Vec::new(), calls: 0, refused: 0 }
     }
 
-    pub(super) fn add(&mut self, backend: Backend, dtype: DType, oracle: Oracle, calls: usize) {
+    pub(super) fn add(&mut self, backend: Backend, dtype: DType, oracle: Oracle, tally: Tally) {
         self.covered.push((backend, dtype, oracle));
-        self.calls += calls;
+        self.calls += tally.compared;
+        self.refused += tally.refused;
     }
 
     pub(super) fn unless_empty(self) -> Result<Self, Failure> {
@@ -60,6 +83,9 @@ impl fmt::Display for Report {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let levels: Vec<_> = SimdLevel::available().map(SimdLevel::name).collect();
         write!(f, "{} passed {} calls at {}", self.op, self.calls, levels.join(", "))?;
+        if self.refused > 0 {
+            write!(f, ", and refused {} sets of inputs", self.refused)?;
+        }
         for group in self.covered.chunk_by(|a, b| (a.0, a.2) == (b.0, b.2)) {
             let dtypes: Vec<_> = group.iter().map(|(_, dtype, _)| dtype.name()).collect();
             write!(f, "\n  {:?} {}: against {}", group[0].0, dtypes.join(", "), group[0].2)?;

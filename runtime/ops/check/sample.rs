@@ -100,7 +100,12 @@ impl Sample {
             if let (Kind::Rowwise, Form::One, Some(last)) = (signature.kind, param.form, shape.last_mut()) {
                 *last = 1;
             }
-            for _ in 0..if param.form == Form::Variadic { 2 } else { 1 } {
+            let count = match param.form {
+                Form::Variadic => 2,
+                Form::Optional => self.size % 2,
+                _ => 1,
+            };
+            for _ in 0..count {
                 inputs.push(self.tensor_of(param.dtype.given(self.dtype).unwrap_or(self.dtype), &shape)?);
             }
         }
@@ -108,12 +113,32 @@ impl Sample {
     }
 }
 
-/// The same elements with the axes stored in reverse order, and every other one of them.
-pub(super) fn as_view(tensor: &Tensor, backwards: bool) -> Result<Tensor> {
-    let reversed: Vec<isize> = (0..tensor.rank() as isize).rev().collect();
-    if !backwards || tensor.rank() == 0 {
-        return tensor.permute(&reversed)?.contiguous()?.permute(&reversed);
+/// A way to store the same elements.
+#[derive(Clone, Copy)]
+pub(super) enum Layout {
+    /// With the axes in reverse order.
+    Transposed,
+    /// As every other element, and with the first axis backwards.
+    Stepped,
+    /// With adjacent elements, but a gap between rows.
+    Cropped,
+}
+
+impl Layout {
+    pub fn of(self, tensor: &Tensor) -> Result<Tensor> {
+        let Some((&len, leading)) = tensor.shape().split_last() else { return Ok(tensor.clone()) };
+        match self {
+            Self::Transposed => {
+                let reversed: Vec<isize> = (0..tensor.rank() as isize).rev().collect();
+                tensor.permute(&reversed)?.contiguous()?.permute(&reversed)
+            }
+            Self::Stepped => {
+                let doubled = tensor.flip(0)?.unsqueeze(-1)?.expand([leading, &[len, 2]].concat())?;
+                doubled.contiguous()?.index(-1, 1)?.flip(0)
+            }
+            Self::Cropped => {
+                tensor.unsqueeze(-2)?.expand([leading, &[2, len]].concat())?.contiguous()?.index(-2, 1)
+            }
+        }
     }
-    let doubled = [tensor.shape(), &[2]].concat();
-    tensor.flip(0)?.unsqueeze(-1)?.expand(doubled)?.contiguous()?.index(-1, 1)?.flip(0)
 }

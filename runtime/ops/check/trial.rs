@@ -1,8 +1,8 @@
 //! The calls that one dtype is put through.
 
 use super::expected::Expected;
-use super::report::{Failure, Oracle};
-use super::sample::{Sample, as_view};
+use super::report::{Failure, Oracle, Tally};
+use super::sample::{Layout, Sample};
 use super::{Call, Check};
 use crate::cpu::{with_level, with_threads};
 use crate::op::{Backend, Kind, TypeSpec};
@@ -10,8 +10,8 @@ use crate::simd::SimdLevel;
 use crate::ssa::Program;
 use crate::{DType, Error, Result, Tensor};
 
-/// With three rows of this, or one in the author's own inputs, the work is shared among threads.
-const LARGE: usize = 33_002;
+/// This many elements are shared among threads.
+const LARGE: usize = 66_006;
 
 /// What outputs hold before a call. One of them shows in any element that is not written.
 const POISONS: [f64; 2] = [f64::NAN, 77.0];
@@ -46,15 +46,33 @@ impl<'c, 'a> Trial<'c, 'a> {
         }
     }
 
-    /// Checks each call of this size, and counts them.
-    pub fn at_size(&self, size: usize) -> Result<usize, Failure> {
-        let mut calls = self.calls(size, false)?;
-        calls.extend(self.calls(size, true)?);
-        calls.iter().map(|call| self.check_call(call, 1)).sum()
+    /// Whether the kernel was written by hand. If not, threads and strides are the driver's business.
+    pub fn is_hand_written(&self) -> bool {
+        let op = self.check.op;
+        op.signature().kind == Kind::General
+            || op.kernel_source(Backend::Cpu, self.dtype) != Some(op.signature().source)
     }
 
-    pub fn with_threads(&self) -> Result<usize, Failure> {
-        self.calls(LARGE, false)?.last().map_or(Ok(0), |call| self.check_call(call, 3))
+    /// Checks each call of this size.
+    pub fn at_size(&self, size: usize) -> Result<Tally, Failure> {
+        let mut calls = self.calls(size, false)?;
+        if self.is_hand_written() && size == 3 {
+            let repeat = |input: &Tensor| match input.dtype().is_float() && input.rank() > 0 {
+                true => input.slice(0, ..1)?.expand(input.shape()),
+                false => Ok(input.clone()),
+            };
+            calls.extend(calls.last().and_then(|call| call.map(repeat).ok()));
+        }
+        calls.extend(self.calls(size, true)?);
+        calls.iter().try_fold(Tally::default(), |tally, call| Ok(tally + self.check_call(call, 1)?))
+    }
+
+    pub fn with_threads(&self) -> Result<Tally, Failure> {
+        // The last of the default calls have three rows, and a reduction has one for each choice of axes.
+        let calls = self.calls(if self.check.inputs.is_some() { LARGE } else { LARGE / 3 }, false)?;
+        let mut last =
+            calls.iter().rev().take(if self.check.op.signature().kind == Kind::Reduce { 3 } else { 1 });
+        last.try_fold(Tally::default(), |tally, call| Ok(tally + self.check_call(call, 3)?))
     }
 
     pub fn refused_everything(&self) -> Failure {
@@ -62,7 +80,7 @@ impl<'c, 'a> Trial<'c, 'a> {
         let error = calls.last().and_then(|call| call.run(op, None).ok()?.err());
         let example = error.map(|error| format!(", as in \"{error}\"")).unwrap_or_default();
         Failure(format!(
-            "{} refused every call in {}{example}; make valid ones with `Check::inputs` and `Check::attributes`",
+            "{} gave no element in any call in {}{example}; make valid ones with `Check::inputs` and `Check::attributes`",
             op.name(),
             self.dtype
         ))
@@ -95,17 +113,27 @@ impl<'c, 'a> Trial<'c, 'a> {
         Ok(calls)
     }
 
-    /// Makes a call in every setting and layout. One that the op refuses counts for nothing.
-    fn check_call(&self, call: &Call<'_>, threads: usize) -> Result<usize, Failure> {
+    /// Makes a call in every setting and layout.
+    fn check_call(&self, call: &Call<'_>, threads: usize) -> Result<Tally, Failure> {
         let op = self.check.op;
         let fail = |call: &Call<'_>, how: &str, problem: String| {
             Failure(format!("{} is wrong in {}{how}: {problem}{}", op.name(), self.dtype, call.describe(op)))
         };
         let broken = |error: Error| fail(call, "", format!("the check cannot go on: {error}"));
-        let Ok(first) = call.run(op, None).map_err(|panic| fail(call, "", panic))? else { return Ok(0) };
+        // Only these kinds are sure to take the inputs that are made for them.
+        let is_valid =
+            self.check.inputs.is_none() && matches!(op.signature().kind, Kind::Elementwise | Kind::Reduce);
+        let first = match call.run(op, None).map_err(|panic| fail(call, "", panic))? {
+            Ok(results) => results,
+            Err(error) if is_valid => return Err(fail(call, "", format!("it fails: {error}"))),
+            Err(_) => return Ok(Tally { refused: 1, ..Tally::default() }),
+        };
         let expected = self.expected(call, &first).map_err(broken)?;
 
-        let views = [false, true].map(|backwards| call.map(|input| as_view(input, backwards)));
+        let views = [Layout::Transposed, Layout::Stepped]
+            .into_iter()
+            .chain(self.is_hand_written().then_some(Layout::Cropped));
+        let views = views.map(|layout| call.map(|input| layout.of(input)));
         let layouts =
             [Ok(call.clone())].into_iter().chain(views).collect::<Result<Vec<_>>>().map_err(broken)?;
         let mut count = 0;
@@ -124,7 +152,7 @@ impl<'c, 'a> Trial<'c, 'a> {
                 }
             }
         }
-        Ok(count)
+        Ok(Tally { compared: count, refused: 0, has_elements: first.iter().any(|result| !result.is_empty()) })
     }
 
     /// `like` is a result of the same call, which gives the outputs' shapes.
@@ -136,7 +164,10 @@ impl<'c, 'a> Trial<'c, 'a> {
         expected: &[Expected<'_>],
     ) -> Result<Option<String>> {
         let op = self.check.op;
-        let poisoned = |like: &Tensor| Tensor::full(setting.poison, like.shape())?.cast(like.dtype());
+        let poisoned = |like: &Tensor| match like.dtype() {
+            DType::Bool => Tensor::full(setting.poison.is_nan(), like.shape()),
+            dtype => Tensor::full(setting.poison, like.shape())?.cast(dtype),
+        };
         let buffers = like[like.len() - op.signature().results().len()..]
             .iter()
             .map(poisoned)
@@ -150,14 +181,8 @@ impl<'c, 'a> Trial<'c, 'a> {
             }
             Err(panic) => return Ok(Some(panic)),
         };
-        if results.len() != expected.len() {
-            return Ok(Some(format!(
-                "it has {} result(s), and the reference {}",
-                results.len(),
-                expected.len()
-            )));
-        }
-        for (index, (found, expected)) in results.iter().zip(expected).enumerate() {
+        for (index, expected) in expected.iter().enumerate() {
+            let (index, found) = (index % results.len(), &results[index % results.len()]);
             if let Some(mismatch) = expected.mismatch(found)? {
                 return Ok(Some(format!("result {index} {mismatch}")));
             }
@@ -165,6 +190,7 @@ impl<'c, 'a> Trial<'c, 'a> {
         Ok(None)
     }
 
+    /// One for each result, and then another for each if there is both a reference and a formula.
     fn expected<'s>(&'s self, call: &Call<'s>, found: &[Tensor]) -> Result<Vec<Expected<'s>>> {
         let op = self.check.op;
         let values = match (&self.check.reference, &self.program) {
@@ -185,10 +211,15 @@ impl<'c, 'a> Trial<'c, 'a> {
             (None, None) => found.to_vec(),
         };
         let computed_in = |index: usize| found.get(index).map_or(DType::F64, |found| found.dtype().compute());
-        values
-            .iter()
-            .enumerate()
-            .map(|(index, value)| Expected::of_tensor(value, computed_in(index), self.check.ulps))
-            .collect()
+        if values.len() != found.len() {
+            let message = format!("the op has {} result(s), and the reference {}", found.len(), values.len());
+            return Err(Error::shape(message));
+        }
+        let of_tensor = |(index, value)| Expected::of_tensor(value, computed_in(index), self.check.ulps);
+        let mut expected = values.iter().enumerate().map(of_tensor).collect::<Result<Vec<_>>>()?;
+        if let Some(program) = &self.program {
+            expected.extend(Expected::of_formula(program, call, found)?);
+        }
+        Ok(expected)
     }
 }
