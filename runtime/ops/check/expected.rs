@@ -40,7 +40,10 @@ impl<'a> Expected<'a> {
         let exact = evaluation.run(&mut Rounding::None);
         let vary: Vary<'a> = Box::new(move || {
             let jittered = (0..JITTERED).map(|seed| Rounding::Jittered(Random(seed)));
-            jittered.chain([Rounding::Nearest]).map(|mut rounding| evaluation.run(&mut rounding)).collect()
+            jittered
+                .chain([Rounding::Nearest, Rounding::Biased])
+                .map(|mut rounding| evaluation.run(&mut rounding))
+                .collect()
         });
         let variants = Rc::new(LazyCell::new(vary));
         let outputs = exact.into_iter().zip(found).enumerate().map(|(output, (exact, found))| Self {

@@ -72,6 +72,8 @@ pub(super) enum Rounding {
     Nearest,
     /// Moves it at random by as much as a kernel may be off, which shows how errors grow.
     Jittered(Random),
+    /// Moves it always upwards, since the errors in a long sum need not cancel.
+    Biased,
 }
 
 impl Rounding {
@@ -108,6 +110,7 @@ impl Rounding {
         Number::Float(match self {
             Self::None => exact,
             Self::Jittered(random) if exact != 0.0 && error.is_finite() => exact + error * random.signed(),
+            Self::Biased if exact != 0.0 && error.is_finite() => exact + error / 8.0,
             _ => rounded,
         })
     }

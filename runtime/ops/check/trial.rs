@@ -48,9 +48,7 @@ impl<'c, 'a> Trial<'c, 'a> {
 
     /// Whether the kernel was written by hand. If not, threads and strides are the driver's business.
     pub fn is_hand_written(&self) -> bool {
-        let op = self.check.op;
-        op.signature().kind == Kind::General
-            || op.kernel_source(Backend::Cpu, self.dtype) != Some(op.signature().source)
+        !self.check.op.is_generated(Backend::Cpu, self.dtype)
     }
 
     /// Checks each call of this size.

@@ -111,6 +111,12 @@ impl OpDef {
         self.candidates(dtype).max_by_key(|candidate| candidate.0).map(|candidate| candidate.1)
     }
 
+    /// Whether the kernel that serves `dtype` on `backend` was generated from the op's body.
+    pub fn is_generated(&self, backend: Backend, dtype: DType) -> bool {
+        let Backend::Cpu = backend;
+        self.candidates(dtype).max_by_key(|candidate| candidate.0).is_some_and(|best| best.2.trace.is_some())
+    }
+
     /// The kernel for `dtype`, if a call has chosen it and this thread forces no level.
     #[inline(always)]
     pub(crate) fn warm(&self, dtype: DType) -> Option<&'static Kernel> {
