@@ -218,7 +218,8 @@ fn lines(op: &'static OpDef) -> Option<Check<'static>> {
         "argsort" => of_vector(0, |x| Ok(descending(x)?[1..].to_vec())).attributes(downward),
         "top_k" => of_vector(2, |x| descending(x)?.iter().map(|all| all.slice(0, ..2)).collect())
             .attributes([2.into(), 0.into(), true.into()]),
-        "cumsum" => of_vector(0, |x| Ok(vec![running_sums(x)?])).attributes([0.into()]),
+        // These references add one by one, so on a long input they are less exact than the ops.
+        "cumsum" => of_vector(0, |x| Ok(vec![running_sums(x)?])).attributes([0.into()]).tolerance(256.0),
         "variance" => of_vector(0, |x| Ok(vec![variance(x)?])).tolerance(256.0),
         "std_dev" => of_vector(0, |x| Ok(vec![ops::sqrt(variance(x)?)?])).tolerance(256.0),
         _ => return None,
