@@ -6,6 +6,7 @@ use std::slice;
 use super::matrix::{Base, Matrix, MatrixMut};
 use super::routines::Term;
 use crate::prelude::*;
+use crate::simd::prefetch;
 
 /// Memory to fetch while a tile computes: one address for each step of the depth. It need not exist.
 #[derive(Clone, Copy)]
@@ -28,11 +29,7 @@ impl Ahead {
 
     #[inline(always)]
     pub fn fetch(&mut self) {
-        #[cfg(target_arch = "x86_64")]
-        // SAFETY: every x86-64 has SSE, and a prefetch never faults.
-        unsafe {
-            std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T0 }>(self.address);
-        }
+        prefetch(self.address);
         *self = self.skip(1);
     }
 }
