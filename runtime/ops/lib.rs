@@ -6,9 +6,13 @@ extern crate self as opsmith;
 pub mod check;
 mod kernels;
 pub mod ops;
+#[cfg(feature = "variables")]
+mod state;
 
 pub use opsmith_core::*;
-pub use opsmith_macros::{helper, kernel, op};
+pub use opsmith_macros::{device, helper, kernel, op};
+#[cfg(feature = "variables")]
+pub use state::{random::Random, variable::Variable};
 
 /// What most programs need: `use opsmith::prelude::*;`.
 pub mod prelude {
@@ -16,10 +20,13 @@ pub mod prelude {
     pub use opsmith_core::simd::{Isa, Lanes};
     pub use opsmith_core::view::{AnyOutput, AnyView, Output, View};
     pub use opsmith_core::{
-        DType, Element, Float, Integer, Keep, Number, Result, Tensor, TensorRef, Value, bf16, f16,
+        Context, DType, Device, DeviceSpec, Element, Float, Integer, Keep, Number, Resource, Result, Tensor,
+        TensorRef, Value, bf16, f16, with_device,
     };
     pub use opsmith_macros::{helper, kernel, op};
 
+    #[cfg(feature = "variables")]
+    pub use crate::Variable;
     pub use crate::ops;
 }
 

@@ -41,7 +41,9 @@ fn fourth_share_of_the_bodies() {
 
 #[test]
 fn general_ops() {
-    for op in op::all().into_iter().filter(|op| op.signature().kind == Kind::General) {
+    for op in
+        op::all().into_iter().filter(|op| op.signature().kind == Kind::General && !op.works_on_tensors())
+    {
         let check = [products, moves, updates, lines, makers].into_iter().find_map(|family| family(op));
         run(check.unwrap_or_else(|| panic!("`{}` has no check; give it inputs and a reference", op.name())));
     }

@@ -92,7 +92,7 @@ pub fn index_of(mut position: usize, shape: &[usize]) -> Vec<usize> {
 /// The elements in row-major order, read one by one and so through no driver.
 pub fn values(tensor: &Tensor) -> Vec<f64> {
     opsmith::with_element!(tensor.dtype(), E => {
-        let view = tensor.view().typed::<E>().unwrap();
+        let view = tensor.view().unwrap().typed::<E>().unwrap();
         (0..tensor.len()).map(|position| view.get(&index_of(position, tensor.shape())).unwrap().cast()).collect()
     })
 }

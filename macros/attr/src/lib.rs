@@ -22,6 +22,16 @@ use proc_macro::TokenStream;
 /// | `shape = path` | A general op's shape function. |
 /// | `cpu = path` | A general op's kernel. |
 /// | `overwrites` | That kernel writes every element, so its outputs need not be zeroed first. |
+/// | `run = path` | In place of a kernel, a function of whole tensors, whose own ops run on the op's device. |
+/// | `forwards` | In place of a kernel: the op's result is its one input, or its list, brought to its device. |
+/// | `devices("cpu", "gpu")` | The types of device that run it. The default is both, but only the CPU for `cpu = path`. |
+/// | `prefer = "cpu"` | The type that wins in a context with `prefer_gpu`, where the request allows both. |
+/// | `host_memory(indices, output)` | Inputs and outputs of a general op that stay on the host wherever it runs. |
+/// | `stateful` | It has an effect, or gives another result each time. A `Resource<R>` parameter implies this. |
+/// | `colocation_exempt` | It need not run where its resources live. |
+/// | `unpinnable` | Small integer inputs do not keep it on the host. |
+/// | `metadata_only` | Its `run` function reads no element, so its inputs are never copied. |
+/// | `commutative` | Its first two inputs can change places. |
 ///
 /// A parameter of a plain type is an attribute, and can have a `#[default(value)]`.
 ///
@@ -58,4 +68,10 @@ pub fn helper(arguments: TokenStream, item: TokenStream) -> TokenStream {
 #[proc_macro_attribute]
 pub fn kernel(arguments: TokenStream, item: TokenStream) -> TokenStream {
     attribute::kernel(arguments.into(), item.into()).into()
+}
+
+/// A `DeviceSpec` whose name is checked when it is compiled, as in `device!("gpu:1")`.
+#[proc_macro]
+pub fn device(name: TokenStream) -> TokenStream {
+    attribute::device(name.into()).into()
 }

@@ -1,8 +1,9 @@
 //! The one model of a declaration. Both front ends fill in a [`Declaration`]; validation turns it
 //! into an [`Op`], which is all that the emitter sees.
 
-use opsmith_types::DType;
-use proc_macro2::Span;
+use opsmith_types::{DType, DeviceType};
+use proc_macro2::{Span, TokenStream};
+use quote::ToTokens;
 use syn::ext::IdentExt;
 use syn::{Block, Expr, Ident, Path, Visibility};
 
@@ -49,9 +50,63 @@ pub(crate) enum Definition<B> {
 
 /// The functions that a general op names.
 pub(crate) struct General {
-    pub shape: Path,
+    /// Where a missing function is reported.
+    pub span: Span,
+    pub shape: Option<Path>,
     pub cpu: Option<Path>,
+    pub run: Option<Path>,
     pub overwrites: bool,
+}
+
+/// What a declaration tells the placer and the passes.
+#[derive(Default)]
+pub(crate) struct Traits {
+    pub flags: Vec<(Flag, Span)>,
+    /// The types of device that have its kernels, if it lists them.
+    pub devices: Option<(Span, Vec<DeviceType>)>,
+    pub prefers: Option<(DeviceType, Span)>,
+    /// The names of inputs and outputs.
+    pub host_memory: Vec<(String, Span)>,
+}
+
+impl Traits {
+    /// The keys that are no flags.
+    pub const KEYS: [&str; 3] = ["devices", "prefer", "host_memory"];
+
+    pub fn span_of(&self, flag: Flag) -> Option<Span> {
+        self.flags.iter().find(|(given, _)| *given == flag).map(|(_, span)| *span)
+    }
+
+    pub fn has(&self, flag: Flag) -> bool {
+        self.span_of(flag).is_some()
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Flag {
+    ColocationExempt,
+    Commutative,
+    Forwards,
+    MetadataOnly,
+    Stateful,
+    Unpinnable,
+}
+
+impl Flag {
+    /// All but `Forwards`, which is a way to define a general op.
+    pub const OF_ANY_OP: [Self; 5] =
+        [Self::ColocationExempt, Self::Commutative, Self::MetadataOnly, Self::Stateful, Self::Unpinnable];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::ColocationExempt => "colocation_exempt",
+            Self::Commutative => "commutative",
+            Self::Forwards => "forwards",
+            Self::MetadataOnly => "metadata_only",
+            Self::Stateful => "stateful",
+            Self::Unpinnable => "unpinnable",
+        }
+    }
 }
 
 /// Everything about an op that its callers see.
@@ -68,6 +123,7 @@ pub(crate) struct Signature {
     pub generic: Option<Generic>,
     pub parameters: Vec<Parameter>,
     pub outputs: Vec<Port>,
+    pub traits: Traits,
 }
 
 impl Signature {
@@ -218,6 +274,12 @@ pub(crate) struct Port {
     pub span: Span,
 }
 
+impl Port {
+    pub fn is_resource(&self) -> bool {
+        matches!(self.dtype, TypeSpec::Resource(_))
+    }
+}
+
 #[derive(Clone, PartialEq)]
 pub(crate) enum TypeSpec {
     Generic,
@@ -225,6 +287,30 @@ pub(crate) enum TypeSpec {
     Any,
     /// The value of the `DType` attribute with this name.
     Attribute(Ident),
+    /// Not a tensor, but a handle.
+    Resource(StateType),
+}
+
+/// The type of the value in a resource.
+#[derive(Clone)]
+pub(crate) struct StateType(pub Box<syn::Type>);
+
+impl StateType {
+    pub fn text(&self) -> String {
+        self.to_token_stream().to_string().replace(' ', "")
+    }
+}
+
+impl PartialEq for StateType {
+    fn eq(&self, other: &Self) -> bool {
+        self.text() == other.text()
+    }
+}
+
+impl ToTokens for StateType {
+    fn to_tokens(&self, tokens: &mut TokenStream) {
+        self.0.to_tokens(tokens);
+    }
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]

@@ -2,9 +2,10 @@
 
 use opsmith_types::DType;
 use syn::ext::IdentExt;
+use syn::spanned::Spanned;
 use syn::{Expr, GenericArgument, Ident, PathArguments, Type};
 
-use crate::model::{AttributeType, Bound, TypeSpec};
+use crate::model::{AttributeType, Bound, Form, Port, StateType, TypeSpec};
 use crate::report::unknown;
 
 /// Looks through parentheses, and the invisible groups that `macro_rules!` leaves.
@@ -47,6 +48,12 @@ pub(crate) fn simple_name(ty: &Type) -> Option<&Ident> {
 /// The argument of `wrapper<Argument>`.
 pub(crate) fn wrapped<'a>(ty: &'a Type, wrapper: &str) -> Option<&'a Type> {
     named(ty).and_then(|(name, argument)| argument.filter(|_| name == wrapper))
+}
+
+/// Reads `Resource<State>`.
+pub(crate) fn resource(ty: &Type) -> Option<Port> {
+    let state = StateType(Box::new(wrapped(ty, "Resource")?.clone()));
+    Some(Port { dtype: TypeSpec::Resource(state), form: Form::One, span: ty.span() })
 }
 
 /// Reads the type parameter or a dtype.

@@ -23,6 +23,8 @@ pub enum ErrorKind {
     Registry,
     /// A file cannot be read or written.
     File,
+    /// A device name is malformed, or a call cannot be placed, or a copy is forbidden.
+    Device,
 }
 
 /// A failure, with its cause and the op in which it happened.
@@ -84,6 +86,12 @@ impl fmt::Debug for Error {
 }
 
 impl std::error::Error for Error {}
+
+impl From<crate::DeviceSpecError> for Error {
+    fn from(error: crate::DeviceSpecError) -> Self {
+        Self::new(ErrorKind::Device, error.to_string())
+    }
+}
 
 /// Builds an [`Error`] out of line, so that formatting stays off the hot path.
 macro_rules! error {

@@ -10,23 +10,30 @@ extern crate self as opsmith;
 pub mod __private;
 mod body;
 pub mod cpu;
+mod device;
 mod eager;
 mod element;
 mod error;
 pub mod memory;
+mod mode;
 pub mod op;
 pub mod ops;
+pub mod placement;
+mod resource;
 pub mod simd;
 pub mod ssa;
 mod tensor;
 mod value;
 pub mod view;
 
+pub use device::{Device, DeviceSet, IntoDeviceSpec};
 pub use eager::{AsOperand, Axes, Axis, IntoShape, IntoShapes, Keep, Operand, OptionalOperand};
 pub use element::{Element, Float, Integer, Logical, Number, Scalar};
 pub use error::{Error, ErrorKind, Result};
 pub use half::{bf16, f16};
-pub use opsmith_types::{DType, limits};
+pub use opsmith_types::{DType, DeviceSpec, DeviceSpecError, DeviceType, limits};
+pub use placement::{Context, with_device, with_device_async};
+pub use resource::Resource;
 #[cfg(feature = "safetensors")]
 pub use tensor::file;
 pub use tensor::{Destination, Tensor, TensorRef};
@@ -35,6 +42,9 @@ pub use value::{Domain, Plain, Value};
 /// Helpers for shape functions.
 pub mod shape {
     pub use crate::tensor::layout::{Dims, broadcast_shapes, element_count, resolve_axis};
+
+    /// An extent that depends on data or on state. Only an op that has a `run` function can give one.
+    pub const UNKNOWN: usize = usize::MAX;
 }
 
 /// Declares the ops that `opsmith_codegen::build` generated from this crate's `ops.toml`.
@@ -43,4 +53,19 @@ macro_rules! include_ops {
     () => {
         include!(concat!(env!("OUT_DIR"), "/opsmith_ops.rs"));
     };
+}
+
+/// Lets ops of any crate run apart from the resources that they are given: `colocation_exempt!(other::forward)`.
+#[macro_export]
+macro_rules! colocation_exempt {
+    ($($op:path),+ $(,)?) => {$(
+        const _: () = {
+            #[$crate::__private::linkme::distributed_slice($crate::__private::EXEMPTIONS)]
+            #[linkme(crate = $crate::__private::linkme)]
+            static EXEMPTION: $crate::__private::Exemption = $crate::__private::Exemption {
+                op: <$op>::def,
+                source: ::core::concat!(::core::file!(), ":", ::core::line!()),
+            };
+        };
+    )+};
 }

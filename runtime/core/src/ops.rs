@@ -2,9 +2,9 @@
 #![expect(unsafe_code, reason = "linkme puts each op in a link section")]
 
 use crate::cpu::Cpu;
-use crate::shape::Dims;
+use crate::shape::{Dims, resolve_axis};
 use crate::view::{AnyOutput, AnyView};
-use crate::{DType, Result};
+use crate::{DType, Result, Tensor};
 
 crate::include_ops!();
 
@@ -14,4 +14,12 @@ fn same_shape(x: &[usize], _to: DType) -> Result<Dims> {
 
 fn convert(cpu: &Cpu, x: AnyView<'_>, _to: DType, mut output: AnyOutput<'_>) -> Result<()> {
     output.copy_from(cpu, x)
+}
+
+fn scalar_shape(x: &[usize], axis: isize) -> Result<[usize; 0]> {
+    resolve_axis(axis, x.len()).map(|_| [])
+}
+
+fn read_extent(x: &Tensor, axis: isize) -> Result<Tensor> {
+    Tensor::full(x.shape()[resolve_axis(axis, x.rank())?] as i64, [])
 }

@@ -49,7 +49,7 @@ impl<'a> Call<'a> {
     /// The outer error is a panic's message.
     pub(super) fn run(
         &self,
-        op: &OpDef,
+        op: &'static OpDef,
         buffers: Option<Vec<Tensor>>,
     ) -> Result<Result<Vec<Tensor>>, String> {
         panic::catch_unwind(AssertUnwindSafe(|| self.run_or_panic(op, buffers))).map_err(|payload| {
@@ -61,7 +61,7 @@ impl<'a> Call<'a> {
         })
     }
 
-    fn run_or_panic(&self, op: &OpDef, buffers: Option<Vec<Tensor>>) -> Result<Vec<Tensor>> {
+    fn run_or_panic(&self, op: &'static OpDef, buffers: Option<Vec<Tensor>>) -> Result<Vec<Tensor>> {
         let mut inputs = self.inputs.clone();
         let (mut arguments, mut rest) = (Vec::new(), &mut inputs[..]);
         for (param, count) in op.signature().inputs.iter().zip(self.counts(op)) {

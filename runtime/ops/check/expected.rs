@@ -76,12 +76,9 @@ impl<'a> Expected<'a> {
         if found.shape() != self.shape || found.len() != self.exact.len() {
             return Ok(Some(format!("has shape {:?}, not {:?}", found.shape(), self.shape)));
         }
-        if self
-            .accepted
-            .borrow()
-            .as_ref()
-            .is_some_and(|last| last.view().as_bytes() == found.view().as_bytes())
-        {
+        if self.accepted.borrow().as_ref().is_some_and(|last| {
+            last.view().map(|view| view.as_bytes()) == found.view().map(|view| view.as_bytes())
+        }) {
             return Ok(None);
         }
         let (numbers, dtype) = (Number::all_of(found)?, found.dtype());

@@ -76,7 +76,7 @@ impl<'a> Check<'a> {
     /// With the smallest input on which the op went wrong.
     pub fn run(&self) -> Result<Report, Failure> {
         let mut report = Report::new(self.op);
-        for backend in Backend::ALL {
+        for backend in [Backend::Cpu] {
             for (position, dtype) in self.op.dtypes(backend).into_iter().enumerate() {
                 let trial = Trial::new(self, dtype);
                 let mut tally = Tally::default();

@@ -199,7 +199,7 @@ impl<'c, 'a> Trial<'c, 'a> {
                 reference(&call.map(|input| widen(input)?.contiguous())?)?
             }
             (None, Some(program)) => return Expected::of_formula(program, call, found),
-            (None, None) if self.dtype.is_float() && op.kernel_source(Backend::Cpu, DType::F64).is_some() => {
+            (None, None) if self.dtype.is_float() && op.has_kernel(Backend::Cpu, DType::F64) => {
                 let mut is_generic = call.params(op).map(|param| param.dtype == TypeSpec::Generic);
                 let wide = call.map(|input| {
                     input.cast(if is_generic.next() == Some(true) { DType::F64 } else { input.dtype() })

@@ -4,7 +4,7 @@ use crate::shape::Dims;
 use crate::{Error, ErrorKind, Result};
 
 /// An attribute that lists extents or counts.
-pub(super) fn counts(name: &str, list: &[i64]) -> Result<Dims> {
+pub(crate) fn counts(name: &str, list: &[i64]) -> Result<Dims> {
     list.iter().map(|&count| usize::try_from(count)).collect::<Result<_, _>>().map_err(|_| {
         Error::new(ErrorKind::Argument, format!("`{name}` is {list:?}, but each must be 0 or more"))
     })

@@ -4,7 +4,7 @@
 //! functions that are compiled once, or once for each element size.
 
 #[cfg(any(feature = "create", feature = "indexing"))]
-mod arguments;
+pub(crate) mod arguments;
 #[cfg(feature = "indexing")]
 pub(crate) mod assign;
 #[cfg(feature = "indexing")]

@@ -136,7 +136,7 @@ impl Lines<'_> {
         let blocks = indices.len() / (kept * stride);
         let mut by_line = Tensor::zeros(DType::I64, [blocks, stride, kept])?;
         sort_lines(self, by_line.as_mut_slice()?, keys)?;
-        AnyOutput::new(indices, &[blocks, kept, stride])?.copy_from(cpu, by_line.transpose(1, 2)?.view())
+        AnyOutput::new(indices, &[blocks, kept, stride])?.copy_from(cpu, by_line.transpose(1, 2)?.view()?)
     }
 
     fn sort_as<P: Packed>(self, indices: &mut [i64], keys: Keys<'_>) -> Result<()> {

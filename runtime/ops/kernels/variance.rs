@@ -86,7 +86,7 @@ fn spread<T: Float>(
     let count = matrices.rows as f64;
     let scale = if correction >= count { f64::INFINITY } else { count / (count - correction) };
     slots.iter_mut().for_each(|slot| *slot = if takes_root { (*slot * scale).sqrt() } else { *slot * scale });
-    output.copy_from(cpu, results.view())
+    output.copy_from(cpu, results.view()?)
 }
 
 /// The input as contiguous matrices, each column of which gives one result.

@@ -1,6 +1,8 @@
 //! The vocabulary that opsmith's generator and runtime share.
 
+mod device;
 mod dtype;
 pub mod limits;
 
+pub use device::{DeviceSpec, DeviceSpecError, DeviceType};
 pub use dtype::DType;

@@ -12,7 +12,7 @@ pub(crate) fn convert_shape(x: &[usize], _: DType) -> Result<&[usize]> {
 
 pub(crate) fn convert(cpu: &Cpu, x: AnyView<'_>, _: DType, mut output: AnyOutput<'_>) -> Result<()> {
     let converted = x.converted(cpu, output.dtype())?;
-    output.copy_from(cpu, converted.view())
+    output.copy_from(cpu, converted.view()?)
 }
 
 pub(crate) fn accumulate_shape(total: &[usize], bias: Option<&[usize]>, parts: &[&[usize]]) -> Result<()> {

@@ -4,11 +4,12 @@ use proc_macro2::{Span, TokenStream};
 use syn::ext::IdentExt;
 use syn::parse::{ParseStream, Parser};
 use syn::punctuated::Punctuated;
-use syn::{Expr, Ident, LitInt, Meta, Path, Token};
+use syn::{Expr, Ident, LitInt, LitStr, Meta, Path, Token};
 
-use crate::model::DTypeList;
+use crate::model::{DTypeList, Flag, Traits};
 use crate::report::{Report, unknown};
 use crate::syntax::bare;
+use crate::validate::device_type;
 
 /// The arguments that have not been taken yet.
 pub(super) struct Arguments(Vec<(Ident, Meta)>);
@@ -83,15 +84,61 @@ impl Arguments {
         value
     }
 
+    /// Takes `key = "text"`.
+    pub fn text(&mut self, key: &str, example: &str, report: &mut Report) -> Option<LitStr> {
+        let (_, meta) = self.take(key)?;
+        let value = meta.require_name_value().ok().map(|pair| bare(&pair.value));
+        let text = value.and_then(|value| syn::parse2(quote::quote!(#value)).ok());
+        if text.is_none() {
+            report.on(meta, format!("expected text in quotes, as in `{key} = {example:?}`"));
+        }
+        text
+    }
+
+    /// Takes `key(a, b)`, and says where the key was.
+    fn list<T>(
+        &mut self,
+        key: &str,
+        item: fn(ParseStream<'_>) -> syn::Result<T>,
+        usage: &str,
+        report: &mut Report,
+    ) -> Option<(Span, Punctuated<T, Token![,]>)> {
+        let (key, meta) = self.take(key)?;
+        let items = |input: ParseStream<'_>| input.parse_terminated(item, Token![,]);
+        let items = meta.require_list().and_then(|list| list.parse_args_with(items));
+        Some((key.span(), items.map_err(|_| report.on(&meta, format!("expected a list of {usage}"))).ok()?))
+    }
+
+    fn names(
+        &mut self,
+        key: &str,
+        example: &str,
+        report: &mut Report,
+    ) -> Option<(Span, Vec<(String, Span)>)> {
+        let (span, names) =
+            self.list(key, Ident::parse_any, &format!("names, as in `{key}({example})`"), report)?;
+        Some((span, names.iter().map(|name| (name.unraw().to_string(), name.span())).collect()))
+    }
+
     /// Takes `dtypes(..)`.
     pub fn dtypes(&mut self, report: &mut Report) -> Option<DTypeList> {
-        let (key, meta) = self.take("dtypes")?;
-        let names = |input: ParseStream<'_>| input.parse_terminated(Ident::parse_any, Token![,]);
-        let Ok(names) = meta.require_list().and_then(|list| list.parse_args_with(names)) else {
-            report.on(meta, "expected a list of names, as in `dtypes(f32, f64)`");
-            return None;
-        };
-        let names = names.iter().map(|name| (name.to_string(), name.span())).collect();
-        Some(DTypeList { span: key.span(), names })
+        self.names("dtypes", "f32, f64", report).map(|(span, names)| DTypeList { span, names })
+    }
+
+    /// Takes what any op can tell the placer.
+    pub fn traits(&mut self, report: &mut Report) -> Traits {
+        let flags = Flag::OF_ANY_OP
+            .into_iter()
+            .filter_map(|flag| Some((flag, self.flag(flag.name(), report)?)))
+            .collect();
+        let usage = "device types in quotes, as in `devices(\"cpu\", \"gpu\")`";
+        let devices = self.list("devices", |input| input.parse::<LitStr>(), usage, report);
+        let prefers = self.text("prefer", "cpu", report);
+        let host_memory =
+            self.names("host_memory", "indices", report).map(|(_, names)| names).unwrap_or_default();
+        let mut read = |text: &LitStr| device_type(&text.value(), text.span(), report);
+        let devices = devices
+            .map(|(span, texts)| (span, texts.iter().filter_map(|text| Some(read(text)?.0)).collect()));
+        Traits { flags, devices, prefers: prefers.as_ref().and_then(read), host_memory }
     }
 }

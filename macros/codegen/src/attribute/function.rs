@@ -6,7 +6,7 @@ use syn::spanned::Spanned;
 use syn::{Block, FnArg, GenericParam, Ident, Meta, Pat, ReturnType, Token, Type, TypeParamBound};
 
 use crate::model::{
-    Attribute, Bound, Form, Generic, Kind, Origin, Parameter, Port, Role, Signature, TypeSpec,
+    Attribute, Bound, Form, Generic, Kind, Origin, Parameter, Port, Role, Signature, Traits, TypeSpec,
 };
 use crate::report::Report;
 use crate::syntax::{self, ATTRIBUTE_TYPES, bare_type, element_type, named, simple_name, wrapped};
@@ -88,7 +88,7 @@ impl Function {
             .inputs()
             .map(|(_, port)| port)
             .chain(&signature.outputs)
-            .any(|port| !matches!(port.dtype, TypeSpec::Fixed(_)));
+            .any(|port| !matches!(port.dtype, TypeSpec::Fixed(_) | TypeSpec::Resource(_)));
         let declared = generic(&self.sig.generics).ok().flatten();
         signature.generic = declared.or_else(|| is_used.then_some(Generic { name, bound: Bound::Element }));
         signature
@@ -121,6 +121,7 @@ impl Function {
             generic,
             parameters,
             outputs,
+            traits: Traits::default(),
         }
     }
 }
@@ -207,7 +208,7 @@ impl Types<'_> {
         } else {
             let inputs = match self.kind {
                 Kind::General => {
-                    "`Tensor<T>`, `Tensor`, `Option<Tensor<T>>`, `&[Tensor<T>]` or `&mut Tensor<T>`"
+                    "`Tensor<T>`, `Tensor`, `Option<Tensor<T>>`, `&[Tensor<T>]`, `&mut Tensor<T>` or `Resource<R>`"
                 }
                 Kind::Rowwise => "`Row<T>`, `Row<u8>`, or `T` for one value per row",
                 _ => "`T` or `Elem<u8>`",
@@ -236,6 +237,9 @@ impl Types<'_> {
 
     /// `None` if `ty` does not look like a tensor of this kind of op.
     fn port(&self, ty: &Type) -> syn::Result<Option<Port>> {
+        if let Some(port) = syntax::resource(ty) {
+            return Ok(Some(port));
+        }
         let (form, dtype) = if self.kind == Kind::General {
             let (form, tensor) = match bare_type(ty) {
                 Type::Reference(reference) => match bare_type(&reference.elem) {

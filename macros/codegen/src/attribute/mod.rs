@@ -9,15 +9,16 @@ use syn::{FnArg, GenericParam, Ident, ItemFn, TypeParamBound, WherePredicate};
 
 use self::arguments::Arguments;
 use self::function::Function;
-use crate::model::{Declaration, Definition, General, Kernel, Kind};
+use crate::model::{Declaration, Definition, Flag, General, Kernel, Kind, Signature, Traits};
 use crate::report::{Report, closest, list};
 use crate::{emit, nesting, validate};
 
 /// Expands `#[op(arguments)] item`.
 pub fn op(arguments: TokenStream, item: TokenStream) -> TokenStream {
     expand(arguments, item, false, |arguments, function, report| {
-        let keys = ["dtypes", "shape", "cpu", "overwrites"];
-        let keys = [Kind::OPS.map(Kind::name), keys].concat();
+        let keys = ["dtypes", "shape", "cpu", "overwrites", "run", "forwards"];
+        let keys =
+            [&Kind::OPS.map(Kind::name)[..], &keys, &Traits::KEYS, &Flag::OF_ANY_OP.map(Flag::name)].concat();
         declare_op(Arguments::parse(arguments, &keys, report)?, function, report)
     })
 }
@@ -56,6 +57,21 @@ pub fn kernel(arguments: TokenStream, item: TokenStream) -> TokenStream {
     }
 }
 
+/// Expands `device!("gpu:1")`.
+pub fn device(input: TokenStream) -> TokenStream {
+    let mut report = Report::default();
+    let Ok(text) = syn::parse2::<syn::LitStr>(input) else {
+        return quote!(::core::compile_error!(
+            "expected a device name in quotes, as in `device!(\"gpu:1\")`"
+        ));
+    };
+    if validate::device(&text.value(), text.span(), &mut report).is_none() {
+        let errors = beside_errors(quote!(::opsmith::DeviceSpec::default()), report);
+        return quote!({ #errors });
+    }
+    quote!(#text.parse::<::opsmith::DeviceSpec>().expect("the name was checked when it was compiled"))
+}
+
 fn expand(
     arguments: TokenStream,
     item: TokenStream,
@@ -74,7 +90,9 @@ fn expand(
         }
         return beside_errors(item, report);
     };
-    let stub = function.guess(if is_helper { Kind::Helper } else { likely_kind(&arguments) });
+    let mut stub = function.guess(if is_helper { Kind::Helper } else { likely_kind(&arguments) });
+    let forwards = arguments.clone().into_iter().find(|word| word.to_string() == Flag::Forwards.name());
+    stub.traits.flags.extend(forwards.map(|word| (Flag::Forwards, word.span())));
     let declaration = if is_shallow { declare(arguments, function, &mut report) } else { None };
     let op = declaration.and_then(|declaration| validate::op(declaration, &mut report));
     match op {
@@ -121,19 +139,16 @@ fn declare_op(mut arguments: Arguments, function: Function, report: &mut Report)
     };
     let before = report.count();
     let dtypes = arguments.dtypes(report);
-    let signature = function.signature(kind, report);
+    let (signature, mut traits) = (function.signature(kind, report), arguments.traits(report));
     let definition = if kind == Kind::General {
         if let Some(body) = &function.body {
             let message = "a general op has no body; end it with `;` and name a kernel with `cpu = path`";
             report.at(body.brace_token.span.open(), message);
         }
-        if !arguments.has("shape") {
-            let message = "a general op needs a shape function; add `shape = path`";
-            report.at(Span::call_site(), message);
-        }
-        let (shape, cpu) = (arguments.path("shape", report), arguments.path("cpu", report));
+        let [shape, cpu, run] = ["shape", "cpu", "run"].map(|key| arguments.path(key, report));
         let overwrites = arguments.flag("overwrites", report).is_some();
-        Definition::General(General { shape: shape?, cpu, overwrites })
+        traits.flags.extend(arguments.flag("forwards", report).map(|span| (Flag::Forwards, span)));
+        Definition::General(General { span: Span::call_site(), shape, cpu, run, overwrites })
     } else {
         for key in arguments.remaining() {
             let message = format!("`{key}` is for general ops; remove it from {}", kind.phrase());
@@ -142,7 +157,7 @@ fn declare_op(mut arguments: Arguments, function: Function, report: &mut Report)
         Definition::Body(function.into_body(kind, report)?)
     };
     let signature = signature.filter(|_| report.count() == before)?;
-    Some(Declaration { signature, dtypes, definition })
+    Some(Declaration { signature: Signature { traits, ..signature }, dtypes, definition })
 }
 
 fn declare_kernel(arguments: TokenStream, function: syn::Signature, report: &mut Report) -> Option<Kernel> {

@@ -5,7 +5,7 @@ use quote::quote;
 
 use super::Function;
 use super::types::{self, tuple};
-use crate::model::{Form, Kind, Origin, Signature};
+use crate::model::{Flag, Form, Kind, Origin, Signature, TypeSpec};
 
 /// The parameters before the outputs, and each input as an `Argument`. `updated` is the type of an in-place input.
 fn parameters(signature: &Signature, updated: &TokenStream) -> (Vec<TokenStream>, Vec<TokenStream>) {
@@ -13,6 +13,9 @@ fn parameters(signature: &Signature, updated: &TokenStream) -> (Vec<TokenStream>
         .inputs()
         .map(|(name, port)| {
             let (ty, constructor) = match port.form {
+                _ if let TypeSpec::Resource(state) = &port.dtype => {
+                    (quote!(&::opsmith::Resource<#state>), quote!(one))
+                }
                 Form::Optional => (quote!(impl ::opsmith::OptionalOperand), quote!(optional)),
                 Form::Variadic => (quote!(&[impl ::opsmith::AsOperand]), quote!(many)),
                 Form::InPlace => (updated.clone(), quote!(in_place)),
@@ -35,19 +38,36 @@ pub(super) fn typed(signature: &Signature) -> Function {
         arguments = signature.inputs().map(|(name, _)| quote!(__rt::Operand::into_arg(#name))).collect();
     }
     let (attributes, names) = (signature.attribute_values(), signature.result_names());
-    let call = if kind == Kind::Reduce {
+    let (types, results): (Vec<_>, Vec<_>) = (names.iter().zip(&signature.outputs))
+        .map(|(name, port)| match &port.dtype {
+            TypeSpec::Resource(state) => {
+                (quote!(::opsmith::Resource<#state>), quote!(__rt::Resource::unchecked(#name)))
+            }
+            _ => (quote!(::opsmith::Tensor), quote!(#name)),
+        })
+        .unzip();
+    let mut outputs = tuple(types);
+    let call = if signature.traits.has(Flag::Forwards) {
+        let forwarded = quote!(__rt::forward(#owner::def(), #(#arguments),*));
+        if signature.inputs().any(|(_, port)| port.form == Form::Variadic) {
+            outputs = quote!(::std::vec::Vec<::opsmith::Tensor>);
+            forwarded
+        } else {
+            outputs = quote!(::opsmith::Tensor);
+            quote!(#forwarded.map(|mut results| results.swap_remove(0)))
+        }
+    } else if kind == Kind::Reduce {
         quote!(__rt::reduce(#owner::def(), #(#arguments,)* __rt::Axes::into_axes(axes), #attributes))
     } else if kind != Kind::General && names.is_empty() {
         let names = signature.parameters.iter().map(|parameter| &parameter.name);
         quote!(#owner::run_into(#(#names),*))
     } else {
-        let (entry, result) = (quote::format_ident!("{}", kind.name()), tuple(&names));
+        let (entry, result) = (quote::format_ident!("{}", kind.name()), tuple(results));
         quote! {
             let [#(#names),*] = __rt::#entry(#owner::def(), [#(#arguments),*], #attributes)?;
             ::core::result::Result::Ok(#result)
         }
     };
-    let outputs = tuple(names.iter().map(|_| quote!(::opsmith::Tensor)));
     let header = header(signature, &reference(signature));
     Function {
         header: quote!(#header(#(#parameters),*) -> ::opsmith::Result<#outputs>),

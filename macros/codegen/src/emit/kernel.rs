@@ -49,6 +49,14 @@ fn expected_tensor(
         TypeSpec::Generic => Some(signature.key().to_string()),
         TypeSpec::Fixed(dtype) => Some(dtype.to_string()),
         TypeSpec::Any | TypeSpec::Attribute(_) => None,
+        TypeSpec::Resource(state) => {
+            let (shown, position) = (format!("{name}: &mut {}", state.text()), index(position));
+            return Expected {
+                shown,
+                ty: quote!(&'a mut #state),
+                value: quote!(call.resource::<#state>(#position)?),
+            };
+        }
     };
     let (view, typed, untyped) = match form {
         None => ("Output", "output", "any_output"),

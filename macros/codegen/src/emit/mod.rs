@@ -9,9 +9,11 @@ mod function;
 mod kernel;
 mod reduce;
 mod rowwise;
+mod run;
 mod shape;
 mod stub;
 mod table;
+mod traits;
 mod types;
 
 use proc_macro2::TokenStream;
@@ -19,7 +21,7 @@ use quote::{ToTokens, quote};
 
 pub(crate) use self::kernel::registration as kernel;
 pub(crate) use self::stub::stub;
-use crate::model::{Definition, Kind, Op, Origin, Signature};
+use crate::model::{Definition, Flag, General, Kind, Op, Origin, Port, Signature};
 
 /// What one kind of op adds to the common items.
 #[derive(Default)]
@@ -46,8 +48,10 @@ pub(crate) fn op(op: &Op) -> TokenStream {
     let signature = &op.signature;
     let mut parts = vec![match (&op.definition, signature.kind) {
         (Definition::General(general), _) => {
-            let (shape, cpu) = (shape::shim(signature, &general.shape), kernel::own(op, general));
-            Parts { items: quote!(#shape #cpu), ..Parts::default() }
+            let shape = general.shape.as_ref().map(|path| shape::shim(signature, path));
+            let (cpu, run) =
+                (kernel::own(op, general), general.run.as_ref().map(|path| run::shim(signature, path)));
+            Parts { items: quote!(#shape #cpu #run), ..Parts::default() }
         }
         (Definition::Body(graph), Kind::Rowwise) => rowwise::parts(signature, graph),
         (Definition::Body(graph), Kind::Reduce) => reduce::parts(signature, graph),
@@ -60,9 +64,18 @@ pub(crate) fn op(op: &Op) -> TokenStream {
     let function = if signature.kind == Kind::Helper {
         function::helper(signature)
     } else {
-        let run_into =
-            Parts { methods: function::run_into(signature).into_token_stream(), ..Parts::default() };
-        parts.extend([run_into, table::parts(op), kernel::matcher(signature)]);
+        let gives_elements =
+            !signature.traits.has(Flag::Forwards) && !signature.outputs.iter().any(Port::is_resource);
+        if gives_elements {
+            parts.push(Parts {
+                methods: function::run_into(signature).into_token_stream(),
+                ..Parts::default()
+            });
+        }
+        parts.push(table::parts(op));
+        if gives_elements && !matches!(&op.definition, Definition::General(General { run: Some(_), .. })) {
+            parts.push(kernel::matcher(signature));
+        }
         function::typed(signature)
     };
     let (methods, items) = (parts.iter().map(|part| &part.methods), parts.iter().map(|part| &part.items));

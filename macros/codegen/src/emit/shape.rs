@@ -11,22 +11,26 @@ use crate::model::{Form, Signature};
 
 /// Defines `__shape`.
 pub(super) fn shim(signature: &Signature, path: &syn::Path) -> TokenStream {
-    let inputs = signature.inputs().enumerate().map(|(position, (name, port))| {
-        let position = index(position);
-        let (shown, ty, value) = match port.form {
-            Form::Optional => (
-                "Option<&[usize]>",
-                quote!(::core::option::Option<&'a [usize]>),
-                quote!(call.optional(#position)),
-            ),
-            Form::Variadic => ("&[&[usize]]", quote!(&'a [&'a [usize]]), quote!(&call.variadic(#position))),
-            _ => ("&[usize]", quote!(&'a [usize]), quote!(call.input(#position))),
-        };
-        Expected { shown: format!("{name}: {shown}"), ty, value }
-    });
+    let inputs = signature.inputs().enumerate().filter(|(_, (_, port))| !port.is_resource()).map(
+        |(position, (name, port))| {
+            let position = index(position);
+            let (shown, ty, value) = match port.form {
+                Form::Optional => (
+                    "Option<&[usize]>",
+                    quote!(::core::option::Option<&'a [usize]>),
+                    quote!(call.optional(#position)),
+                ),
+                Form::Variadic => {
+                    ("&[&[usize]]", quote!(&'a [&'a [usize]]), quote!(&call.variadic(#position)))
+                }
+                _ => ("&[usize]", quote!(&'a [usize]), quote!(call.input(#position))),
+            };
+            Expected { shown: format!("{name}: {shown}"), ty, value }
+        },
+    );
     let expected: Vec<_> = inputs.chain(expected_attributes(signature)).collect();
     let shown: Vec<_> = expected.iter().map(|parameter| parameter.shown.as_str()).collect();
-    let result = match signature.outputs.len() {
+    let result = match signature.outputs.iter().filter(|port| !port.is_resource()).count() {
         0 => "()".to_owned(),
         1 => "Vec<usize>".to_owned(),
         count => format!("({})", vec!["Vec<usize>"; count].join(", ")),

@@ -14,11 +14,17 @@ use crate::model::{Attribute, Definition, Form, Kind, Op, Origin, Port, Signatur
 use crate::syntax::{bare, source_text};
 
 pub(super) fn parts(op: &Op) -> Parts {
-    let (owner, signature) = (op.signature.owner(), signature(&op.signature));
+    let (owner, signature) = (op.signature.owner(), signature(op));
     let (kernels, rows) = kernels(op);
     let options = match &op.definition {
-        Definition::General(general) if general.overwrites => quote!(.shaped_by(__shape).overwriting()),
-        Definition::General(_) => quote!(.shaped_by(__shape)),
+        Definition::General(general) => {
+            let shape = general.shape.as_ref().map(|_| quote!(.shaped_by(__shape)));
+            let (overwrites, run) = (
+                general.overwrites.then(|| quote!(.overwriting())),
+                general.run.as_ref().map(|_| quote!(.run_by(__run))),
+            );
+            quote!(#shape #overwrites #run)
+        }
         Definition::Body(_) => quote!(),
     };
     let trace = (op.signature.kind != Kind::General).then(|| trace(&op.signature));
@@ -113,7 +119,8 @@ fn is_finite_limit(path: &syn::Path, generic: &Ident) -> bool {
     matches!(names[..], [owner, limit] if owner == generic && (limit == "MIN" || limit == "MAX"))
 }
 
-fn signature(signature: &Signature) -> TokenStream {
+fn signature(op: &Op) -> TokenStream {
+    let (signature, traits) = (&op.signature, super::traits::traits(op));
     let name = signature.name.unraw().to_string();
     let source = match &signature.origin {
         Origin::Attribute => source(&signature.name),
@@ -148,6 +155,7 @@ fn signature(signature: &Signature) -> TokenStream {
             inputs: &[#(#inputs),*],
             outputs: &[#(#outputs),*],
             attributes: &[#(#attributes),*],
+            traits: #traits,
         }
     }
 }
@@ -179,6 +187,10 @@ fn param(signature: &Signature, name: &Ident, port: &Port) -> TokenStream {
     let dtype = match &port.dtype {
         TypeSpec::Generic => quote!(Generic),
         TypeSpec::Any => quote!(Any),
+        TypeSpec::Resource(state) => {
+            let state = state.text();
+            quote!(Resource(&#state))
+        }
         TypeSpec::Fixed(dtype) => {
             let dtype = types::dtype(*dtype);
             quote!(Fixed(#dtype))

@@ -104,7 +104,7 @@ impl Signature {
     }
 
     /// A name for each output.
-    pub(super) fn output_names(&self) -> Vec<Ident> {
+    pub(crate) fn output_names(&self) -> Vec<Ident> {
         match self.outputs.len() {
             1 => vec![format_ident!("output")],
             count => (0..count).map(|index| format_ident!("output{index}")).collect(),

@@ -7,10 +7,10 @@ use syn::{Block, Expr, Ident, Path, parse_quote};
 use toml::de::DeTable;
 
 use super::ports::Ports;
-use super::reader::{Key, Reader, Value};
+use super::reader::{Key, Reader, Text, Value};
 use crate::model::{
-    Bound, DTypeList, Declaration, Definition, Form, General, Generic, Kind, Origin, Parameter, Port, Role,
-    Signature, TypeSpec,
+    Bound, DTypeList, Declaration, Definition, Flag, Form, General, Generic, Kind, Origin, Parameter, Port,
+    Role, Signature, Traits, TypeSpec,
 };
 use crate::report::list;
 use crate::{syntax, validate};
@@ -27,8 +27,11 @@ pub(super) fn read(
 ) -> Option<Declaration> {
     let name = reader.name(key);
     let table = reader.table(value, if is_helper { "`[helper.NAME]`" } else { "`[op.NAME]`" })?;
-    let known =
-        if is_helper { HELPER_KEYS.to_vec() } else { [&OP_KEYS[..], &Kind::OPS.map(Kind::name)].concat() };
+    let known = if is_helper {
+        HELPER_KEYS.to_vec()
+    } else {
+        [&OP_KEYS[..], &Kind::OPS.map(Kind::name), &Traits::KEYS, &Flag::OF_ANY_OP.map(Flag::name)].concat()
+    };
     let (onnx, keys): (Vec<_>, Vec<_>) = table.keys().partition(|key| !is_helper && key.get_ref() == "onnx");
     for key in onnx {
         reader.fail(key.span(), "this version has no ONNX import; remove `onnx`");
@@ -37,8 +40,9 @@ pub(super) fn read(
     let is_complete = reader.keys(keys, &known);
     let mut entry = Entry { span: reader.source.span(key.span()), reader, table, is_complete };
     let (kind, definition) = entry.kind(is_helper)?;
+    let mut traits = entry.traits();
     let definition = match kind {
-        Kind::General => entry.general(definition).map(Definition::General),
+        Kind::General => entry.general(definition, &mut traits).map(Definition::General),
         Kind::Reduce if definition.get_ref().is_table() => entry.reduction(definition).map(Definition::Body),
         _ => entry.body(definition).map(Definition::Body),
     };
@@ -46,7 +50,7 @@ pub(super) fn read(
 
     let before = entry.reader.report.count();
     let dtypes = if is_helper { None } else { entry.dtypes() };
-    let (parameters, outputs) = entry.ports(kind);
+    let (parameters, outputs) = entry.ports(kind, traits.has(Flag::Forwards));
     let generic = entry.generic(kind, dtypes.as_ref(), &parameters, &outputs);
     let is_sound = entry.reader.report.count() == before && !entry.may_be_misspelt(&known);
     let line = reader.source.line(key.span().start);
@@ -68,6 +72,7 @@ pub(super) fn read(
         generic,
         parameters,
         outputs,
+        traits,
     };
     Some(Declaration { signature, dtypes, definition })
 }
@@ -146,13 +151,12 @@ impl<'v, 'i> Entry<'_, '_, 'v, 'i> {
         self.reader.block(braces)
     }
 
-    fn general(&mut self, value: &Value<'_>) -> Option<General> {
+    fn general(&mut self, value: &Value<'_>, traits: &mut Traits) -> Option<General> {
         let table = self.reader.table(value, "`general = { shape = \"path\", cpu = \"path\" }`")?;
-        let is_complete = self.reader.keys(table.keys(), &["shape", "cpu", "overwrites"]);
-        if is_complete && !table.contains_key("shape") {
-            self.reader.fail(value.span(), "a general op needs a shape function; add `shape = \"path\"`");
-        }
-        let [shape, cpu] = ["shape", "cpu"].map(|key| {
+        let before = self.reader.report.count();
+        self.reader.keys(table.keys(), &["shape", "cpu", "overwrites", "run", "forwards"]);
+        traits.flags.extend(self.flag(table, Flag::Forwards));
+        let [shape, cpu, run] = ["shape", "cpu", "run"].map(|key| {
             let text = self.reader.text(table.get(key)?)?;
             self.reader.parse(
                 &text,
@@ -161,7 +165,40 @@ impl<'v, 'i> Entry<'_, '_, 'v, 'i> {
             )
         });
         let overwrites = table.get("overwrites").and_then(|value| self.reader.flag(value));
-        Some(General { shape: shape?, cpu, overwrites: overwrites.unwrap_or(false) })
+        let (span, overwrites) = (self.reader.source.span(value.span()), overwrites.unwrap_or(false));
+        (self.reader.report.count() == before).then_some(General { span, shape, cpu, run, overwrites })
+    }
+
+    /// `name = true`.
+    fn flag(&mut self, table: &DeTable<'_>, flag: Flag) -> Option<(Flag, Span)> {
+        let (key, value) = table.get_key_value(flag.name())?;
+        self.reader.flag(value)?.then(|| (flag, self.reader.source.span(key.span())))
+    }
+
+    fn traits(&mut self) -> Traits {
+        let table = self.table;
+        let flags = Flag::OF_ANY_OP.into_iter().filter_map(|flag| self.flag(table, flag)).collect();
+        let reader = &mut *self.reader;
+        let device_type = |reader: &mut Reader<'_>, text: Text<'_>| {
+            let span = reader.source.span(text.span());
+            validate::device_type(text.get_ref(), span, &mut reader.report)
+        };
+        let devices = table.get_key_value("devices").and_then(|(key, value)| {
+            let listed: Vec<_> =
+                reader.texts(value, "cpu").into_iter().map(|text| device_type(reader, text)).collect();
+            let listed = listed.into_iter().map(|found| Some(found?.0)).collect::<Option<_>>()?;
+            Some((reader.source.span(key.span()), listed))
+        });
+        let prefers = table
+            .get("prefer")
+            .and_then(|value| reader.text(value))
+            .and_then(|text| device_type(reader, text));
+        let names = table.get("host_memory").map(|value| reader.texts(value, "indices")).unwrap_or_default();
+        let host_memory = names
+            .iter()
+            .map(|name| ((*name.get_ref()).to_owned(), reader.source.span(name.span())))
+            .collect();
+        Traits { flags, devices, prefers, host_memory }
     }
 
     fn docs(&mut self) -> Vec<Expr> {
@@ -194,7 +231,7 @@ impl<'v, 'i> Entry<'_, '_, 'v, 'i> {
         Some(DTypeList { span: self.reader.source.span(key.span()), names })
     }
 
-    fn ports(&mut self, kind: Kind) -> (Vec<Parameter>, Vec<Port>) {
+    fn ports(&mut self, kind: Kind, forwards: bool) -> (Vec<Parameter>, Vec<Port>) {
         let Self { reader, table, span, .. } = self;
         let ports = Ports { kind, generic: Ident::new("T", *span) };
         let [inputs, attributes, outputs] = [("inputs", "x"), ("attributes", "eps: f32"), ("outputs", "T")]
@@ -204,7 +241,7 @@ impl<'v, 'i> Entry<'_, '_, 'v, 'i> {
         parameters.extend(attributes.iter().flatten().filter_map(|text| Ports::attribute(reader, text)));
         let outputs = match outputs {
             Some(texts) => texts.iter().filter_map(|text| ports.output(reader, text, &parameters)).collect(),
-            None if inputs_of(&parameters).any(|port| port.form == Form::InPlace) => Vec::new(),
+            None if forwards || inputs_of(&parameters).any(|port| port.form == Form::InPlace) => Vec::new(),
             None => vec![ports.plain(*span)],
         };
         (parameters, outputs)

@@ -7,7 +7,9 @@ use syn::{Expr, Ident, Token, Type};
 
 use super::reader::{Reader, Text};
 use crate::model::{Attribute, Form, Kind, Parameter, Port, Role, TypeSpec};
-use crate::syntax::{ATTRIBUTE_TYPES, attribute_type, bare_type, element_type, simple_name, wrapped};
+use crate::syntax::{
+    ATTRIBUTE_TYPES, attribute_type, bare_type, element_type, resource, simple_name, wrapped,
+};
 
 /// Reads the parameters and outputs of one entry.
 pub(super) struct Ports {
@@ -70,6 +72,9 @@ impl Ports {
     }
 
     fn port(&self, ty: &Type, parameters: &[Parameter]) -> syn::Result<Port> {
+        if let Some(port) = resource(ty) {
+            return Ok(port);
+        }
         let wrappers = [("Option", Form::Optional), ("Row", Form::Row), ("PerRow", Form::One)];
         let (form, element) = match bare_type(ty) {
             Type::Reference(reference) if reference.mutability.is_some() => (Form::InPlace, &*reference.elem),

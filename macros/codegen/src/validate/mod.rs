@@ -2,9 +2,11 @@
 
 mod default;
 mod signature;
+mod traits;
 
 use opsmith_types::DType;
 
+pub(crate) use self::traits::{device, device_type};
 use crate::body;
 use crate::model::{Bound, DTypeList, Declaration, Definition, Form, Generic, Kind, Op, Signature, TypeSpec};
 use crate::report::Report;
@@ -21,6 +23,8 @@ pub(crate) fn op(declaration: Declaration, report: &mut Report) -> Option<Op> {
         let updated = signature.inputs().filter(|(_, port)| port.form == Form::InPlace);
         signature.outputs = updated.map(|(_, port)| port.clone()).collect();
     }
+    let general = if let Definition::General(general) = &definition { Some(general) } else { None };
+    traits::check(&signature, general, report);
     let dtypes = table_keys(&signature, dtypes.as_ref(), report);
     let definition = match definition {
         Definition::General(general) => Definition::General(general),
@@ -96,7 +100,7 @@ fn table_keys(signature: &Signature, given: Option<&DTypeList>, report: &mut Rep
             if let Some(given) = given {
                 report.at(given.span, "an op with no type parameter has no `dtypes`; remove them");
             }
-            match signature.inputs().next().map(|(_, port)| &port.dtype) {
+            match signature.inputs().find(|(_, port)| !port.is_resource()).map(|(_, port)| &port.dtype) {
                 Some(TypeSpec::Fixed(dtype)) => vec![*dtype],
                 _ => DType::ALL.to_vec(),
             }

@@ -1,10 +1,10 @@
 //! The rules for names, inputs, attributes and outputs.
 
-use opsmith_types::limits::{MAX_INPUTS, MAX_OUTPUTS};
+use opsmith_types::limits::{MAX_GENERAL_INPUTS, MAX_INPUTS, MAX_OUTPUTS};
 use syn::ext::IdentExt;
 
 use super::default;
-use crate::model::{AttributeType, Form, Kind, Port, Role, Signature, TypeSpec};
+use crate::model::{AttributeType, Flag, Form, Kind, Port, Role, Signature, TypeSpec};
 use crate::report::Report;
 use crate::syntax::is_primitive;
 
@@ -81,6 +81,7 @@ fn parameters(signature: &Signature, report: &mut Report) {
 
 fn fits_kind(port: &Port, kind: Kind, report: &mut Report) -> bool {
     let (needed, what) = match (port.form, &port.dtype) {
+        (_, TypeSpec::Resource(_)) => (Kind::General, "resources"),
         (Form::Row, _) => (Kind::Rowwise, "rows"),
         (Form::Optional, _) => (Kind::General, "optional tensors"),
         (Form::Variadic, _) => (Kind::General, "lists of tensors"),
@@ -134,8 +135,12 @@ fn counts(signature: &Signature, report: &mut Report) {
     } else if signature.outputs.is_empty() && kind != Kind::General && !has(Form::InPlace) {
         let fix = signature.origin.pick("add a return type, such as `-> T`", "list one in `outputs`");
         report.at(span, format!("{subject} needs an output; {fix}"));
-    } else if signature.outputs.is_empty() && !has(Form::InPlace) {
-        report.at(span, "this op has no effect; give it an output or a `&mut` input");
+    } else if signature.outputs.is_empty()
+        && !has(Form::InPlace)
+        && !inputs.iter().any(|port| port.is_resource())
+        && ![Flag::Forwards, Flag::Stateful].into_iter().any(|flag| signature.traits.has(flag))
+    {
+        report.at(span, "this op has no effect; give it an output, a `&mut` input or a resource");
     }
     if kind == Kind::Helper {
         return;
@@ -143,7 +148,7 @@ fn counts(signature: &Signature, report: &mut Report) {
 
     let (most_inputs, most_outputs) = match kind {
         Kind::Reduce => (1, 1),
-        Kind::General => (usize::MAX, MAX_OUTPUTS),
+        Kind::General => (MAX_GENERAL_INPUTS, MAX_OUTPUTS),
         _ => (MAX_INPUTS, MAX_OUTPUTS),
     };
     for (extra, most, noun) in [

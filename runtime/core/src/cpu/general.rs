@@ -1,5 +1,6 @@
 //! Hand-written kernels, and the arguments that generated code unpacks for them.
 
+use std::any::Any;
 use std::marker::PhantomData;
 
 use smallvec::SmallVec;
@@ -31,6 +32,7 @@ pub(crate) enum Input<'a> {
     One(AnyView<'a>),
     Many(Vec<AnyView<'a>>),
     InPlace(AnyOutput<'a>),
+    Resource(&'a mut (dyn Any + Send)),
 }
 
 /// The arguments of one call, already checked against the op's signature.
@@ -88,6 +90,14 @@ impl<'a> Call<'a> {
             panic!("{MISMATCH}")
         };
         output.typed().expect(MISMATCH)
+    }
+
+    /// Takes the value of a resource.
+    pub fn resource<R: 'static>(&mut self, index: usize) -> Result<&'a mut R> {
+        let Input::Resource(state) = std::mem::replace(&mut self.inputs[index], Input::Absent) else {
+            panic!("{MISMATCH}")
+        };
+        crate::resource::downcast(state)
     }
 
     /// Takes an output.

@@ -1,28 +1,16 @@
 //! The SIMD level and the thread count: defaults from the environment, and overrides for a thread.
 
-use std::cell::Cell;
 use std::num::NonZeroU16;
 use std::sync::LazyLock;
 use std::{env, thread};
 
 use super::Cpu;
-use crate::Result;
 use crate::error::error;
 use crate::simd::SimdLevel;
+use crate::{Result, mode};
 
 /// The most threads that one call may use.
 const MAX_THREADS: u16 = 1024;
-
-/// All that a call reads of its thread, in one word.
-#[derive(Clone, Copy)]
-struct Mode {
-    level: Option<SimdLevel>,
-    threads: Option<NonZeroU16>,
-}
-
-thread_local! {
-    static MODE: Cell<Mode> = const { Cell::new(Mode { level: None, threads: None }) };
-}
 
 static DEFAULT: LazyLock<Result<Cpu>> =
     LazyLock::new(|| Ok(Cpu { level: default_level()?, threads: default_threads()?.get().into() }));
@@ -66,30 +54,12 @@ impl Cpu {
     /// If `OPSMITH_SIMD` or `OPSMITH_THREADS` has a value that cannot be used.
     #[inline]
     pub fn current() -> Result<Self> {
-        let (default, mode) = (DEFAULT.as_ref().map_err(Clone::clone)?, MODE.get());
+        let (default, mode) = (DEFAULT.as_ref().map_err(Clone::clone)?, mode::current());
         Ok(Self {
             level: mode.level.unwrap_or(default.level),
             threads: mode.threads.map_or(default.threads, |threads| threads.get().into()),
         })
     }
-}
-
-#[inline(always)]
-pub(crate) fn level_is_forced() -> bool {
-    MODE.get().level.is_some()
-}
-
-fn with_mode<R>(mode: Mode, work: impl FnOnce() -> R) -> R {
-    struct Restore(Mode);
-
-    impl Drop for Restore {
-        fn drop(&mut self) {
-            MODE.set(self.0);
-        }
-    }
-
-    let _restore = Restore(MODE.replace(mode));
-    work()
 }
 
 /// Runs the ops that `work` calls on this thread at a SIMD level. It is for tests, since each call
@@ -98,13 +68,17 @@ pub fn with_level<R>(level: SimdLevel, work: impl FnOnce() -> Result<R>) -> Resu
     if !level.is_available() {
         return Err(error!(Argument, "this processor lacks {level}; use one of: {}", level_names()));
     }
-    with_mode(Mode { level: Some(level), ..MODE.get() }, work)
+    mode::with(|mode| mode.level = Some(level), work)
 }
 
 /// Runs the ops that `work` calls on this thread with at most `threads` threads. With 1, they stay
 /// on the caller's. The default is `OPSMITH_THREADS`, or one for each core.
 pub fn with_threads<R>(threads: usize, work: impl FnOnce() -> Result<R>) -> Result<R> {
-    let threads = thread_count(threads)
-        .ok_or_else(|| error!(Argument, "cannot run on {threads} threads; use 1 to {MAX_THREADS}"))?;
-    with_mode(Mode { threads: Some(threads), ..MODE.get() }, work)
+    let threads = checked_threads(threads)?;
+    mode::with(|mode| mode.threads = Some(threads), work)
+}
+
+pub(crate) fn checked_threads(threads: usize) -> Result<NonZeroU16> {
+    thread_count(threads)
+        .ok_or_else(|| error!(Argument, "cannot run on {threads} threads; use 1 to {MAX_THREADS}"))
 }

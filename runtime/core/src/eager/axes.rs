@@ -84,7 +84,7 @@ impl<A: Axis> Axes for &Vec<A> {
 impl Axes for RangeFull {
     #[inline]
     fn into_axes(self) -> AxisList {
-        AxisList { axes: None, keeps: false }
+        AxisList::ALL
     }
 }
 
@@ -96,6 +96,9 @@ impl<A: Axes> Axes for Keep<A> {
 }
 
 impl AxisList {
+    /// Every axis. It is also what an op that is no reduction is given.
+    pub(crate) const ALL: Self = Self { axes: None, keeps: false };
+
     /// Whether it is plain to see that the result has rank 0.
     #[inline(always)]
     pub(super) fn drops_all(&self, rank: usize) -> bool {
@@ -103,7 +106,7 @@ impl AxisList {
     }
 
     /// The axes in rising order, and the shape of the result.
-    pub(super) fn resolve(&self, shape: &[usize]) -> Result<(Dims, Dims)> {
+    pub(crate) fn resolve(&self, shape: &[usize]) -> Result<(Dims, Dims)> {
         let mut axes: Dims = match &self.axes {
             None => (0..shape.len()).collect(),
             Some(axes) => axes.iter().map(|&axis| resolve_axis(axis, shape.len())).collect::<Result<_>>()?,

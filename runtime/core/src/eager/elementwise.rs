@@ -4,8 +4,9 @@ use std::ptr;
 
 use smallvec::SmallVec;
 
+use super::invocation::dispatch;
 use super::operand::{Arg, output_dtype, settle_all};
-use super::{Slots, filled_array, outputs, provide, run_replacement};
+use super::{AxisList, Slots, filled_array, outputs, provide, run_replacement};
 use crate::cpu::{self, Cpu, GRAIN};
 use crate::limits::{MAX_INPUTS, MAX_OUTPUTS};
 use crate::op::{Attribute, Form, Kernel, OpDef};
@@ -30,18 +31,18 @@ pub fn elementwise<const N: usize, const M: usize>(
         return Ok(filled_array([Some(output)].as_mut_slice()));
     }
     // Moved, so that the path above can keep the arguments in registers.
-    outputs(op, move |slots| call(op, &mut args, attributes, slots))
+    outputs(op, move |slots| dispatch(op, &mut args, &AxisList::ALL, attributes, slots))
 }
 
-/// The kernel for the commonest call: one output, and small contiguous tensors of one shape and dtype.
+/// The kernel for the commonest call: one output, and small contiguous tensors of one shape, dtype and device.
 #[inline(always)]
 fn uniform_kernel<const N: usize>(op: &OpDef, args: &[Arg<'_>; N]) -> Option<cpu::elementwise::Entry> {
     let first = args.first()?.as_tensor()?;
     let (key, shape) = (first.dtype(), first.packed_shape());
     for arg in &args[1..] {
-        arg.as_tensor().filter(|tensor| tensor.packed_shape() == shape && tensor.dtype() == key)?;
+        arg.as_tensor().filter(|tensor| tensor.packed_shape() == shape && tensor.is_akin(first))?;
     }
-    let &Kernel::Elementwise(entry) = op.warm(key)? else { return None };
+    let &Kernel::Elementwise(entry) = op.warm(key, first.home())? else { return None };
     (op.uniform_inputs == Some(N) && shape != 0 && first.len() < GRAIN && key == key.compute())
         .then_some(entry)
 }
@@ -70,31 +71,19 @@ unsafe fn run_uniform<const N: usize>(
     Ok(output)
 }
 
-/// The kernel and the key, if the arguments are small, of one shape, and usable as they are.
+/// Whether the settled arguments are small, of one shape, and usable as they are.
 #[inline(always)]
-fn flat_kernel(op: &OpDef, args: &[Arg<'_>]) -> Option<(cpu::elementwise::Entry, DType)> {
-    let (signature, model) = (op.signature(), args.get(op.key_input)?.as_tensor()?);
-    let key = model.dtype();
-    let &Kernel::Elementwise(entry) = op.warm(key)? else { return None };
-    if !op.is_direct(key) || model.len() >= GRAIN || signature.inputs.len() != args.len() {
-        return None;
-    }
-    for (arg, param) in args.iter().zip(signature.inputs) {
-        let tensor = arg.as_tensor()?;
-        if param.dtype.given(key) != Some(tensor.dtype())
-            || !tensor.is_contiguous()
-            || !same(tensor.shape(), model.shape())
-        {
-            return None;
-        }
-    }
-    Some((entry, key))
+fn are_flat(op: &OpDef, key: DType, args: &[Arg<'_>]) -> bool {
+    let model = args[0].tensor();
+    let is_like_model =
+        |arg: &Arg<'_>| arg.tensor().is_contiguous() && same(arg.tensor().shape(), model.shape());
+    op.is_direct(key) && model.len() < GRAIN && args.iter().all(is_like_model)
 }
 
 /// Runs a kernel once over all elements.
 ///
 /// # Safety
-/// [`flat_kernel`] gave `entry` and `key` for these arguments.
+/// `entry` is the op's kernel for `key`, and the arguments are in host memory and [`are_flat`].
 #[inline(always)]
 unsafe fn run_flat(
     op: &OpDef,
@@ -121,9 +110,11 @@ unsafe fn run_flat(
     Ok(())
 }
 
-#[inline(never)]
+/// Runs the op's kernel for `key` on any arguments in host memory.
 pub(super) fn call(
     op: &OpDef,
+    key: DType,
+    kernel: &Kernel,
     args: &mut [Arg<'_>],
     attributes: &[Attribute<'_>],
     slots: &mut Slots,
@@ -132,10 +123,11 @@ pub(super) fn call(
     let mut tensors = args.iter().filter_map(Arg::as_tensor);
     let small = tensors.next().filter(|first| first.len() <= SMALL_BYTES / 8);
     let small = small.filter(|first| tensors.all(|other| same(other.shape(), first.shape())));
-    let key = settle_all(op, args, &small.map_or(Dims::new(), |tensor| Dims::from_slice(tensor.shape())))?;
-    let kernel = op.kernel(key)?;
-    if let Some((entry, key)) = flat_kernel(op, args) {
-        // SAFETY: `flat_kernel` has just checked the arguments.
+    settle_all(op, key, args, &small.map_or(Dims::new(), |tensor| Dims::from_slice(tensor.shape())))?;
+    if let Kernel::Elementwise(entry) = *kernel
+        && are_flat(op, key, args)
+    {
+        // SAFETY: the kernel came from the op's table, and the arguments have just been checked.
         return unsafe { run_flat(op, entry, key, args, attributes, slots) };
     }
 
@@ -155,9 +147,10 @@ pub(super) fn call(
     match *kernel {
         Kernel::Elementwise(entry) => {
             let mut operands: SmallVec<[AnyView<'_>; 4]> =
-                args.iter().map(|arg| arg.tensor().view()).collect();
+                args.iter().map(|arg| arg.tensor().elements()).collect();
             for (slot, reused) in slots.iter().zip(reused) {
-                operands.extend(slot.as_ref().or(reused.map(|input| args[input].tensor())).map(Tensor::view));
+                operands
+                    .extend(slot.as_ref().or(reused.map(|input| args[input].tensor())).map(Tensor::elements));
             }
             // SAFETY: the dtypes are settled, and each output is new or an input that nothing else can see.
             unsafe { cpu::elementwise::run(&Cpu::current()?, entry, &operands, args.len(), attributes) }?;

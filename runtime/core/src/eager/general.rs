@@ -1,76 +1,16 @@
-use std::slice;
-
 use smallvec::SmallVec;
 
-use super::operand::{Arg, AsOperand, Operand, OptionalOperand, check_dtype, key};
-use super::{ShapeCall, Slots, outputs, provide};
+use super::argument::{Argument, Passed};
+use super::invocation::{Invocation, ResultTypes};
+use super::operand::Arg;
+use super::{AxisList, ShapeCall, Slots, outputs, provide};
 use crate::cpu::Cpu;
 use crate::cpu::general::{Call, Input};
 use crate::error::error;
-use crate::op::{Attribute, Kernel, OpDef, TypeSpec};
-use crate::tensor::Target;
-use crate::{Destination, Result, Tensor};
-
-/// What is passed for one input of an op.
-#[derive(Debug)]
-pub struct Argument<'a>(pub(super) Passed<'a>);
-
-#[derive(Debug)]
-pub(super) enum Passed<'a> {
-    Absent,
-    One(Arg<'a>),
-    Many(Vec<Arg<'a>>),
-    InPlace(Result<Target<'a>>),
-}
-
-impl<'a> Argument<'a> {
-    /// One tensor.
-    #[inline]
-    pub fn one(operand: impl Operand + 'a) -> Self {
-        Self(Passed::One(operand.into_arg()))
-    }
-
-    /// One tensor or none.
-    #[inline]
-    pub fn optional(operand: impl OptionalOperand + 'a) -> Self {
-        Self(operand.into_optional().map_or(Passed::Absent, Passed::One))
-    }
-
-    /// Any number of tensors.
-    pub fn many(operands: &'a [impl AsOperand]) -> Self {
-        Self(Passed::Many(operands.iter().map(AsOperand::as_arg).collect()))
-    }
-
-    /// A tensor to update.
-    pub fn in_place(destination: impl Destination + 'a) -> Self {
-        Self(Passed::InPlace(destination.into_target()))
-    }
-
-    #[inline]
-    pub(super) fn tensors(&self) -> impl Iterator<Item = &Tensor> {
-        let (updated, args) = match &self.0 {
-            Passed::Absent => (None, &[][..]),
-            Passed::One(arg) => (None, slice::from_ref(arg)),
-            Passed::Many(args) => (None, &args[..]),
-            Passed::InPlace(target) => (target.as_ref().ok().map(|target| &target.0), &[][..]),
-        };
-        updated.into_iter().chain(args.iter().filter_map(Arg::as_tensor))
-    }
-
-    fn input(&mut self) -> Result<Input<'_>> {
-        fn view<'v>(arg: &'v mut Arg<'_>) -> Result<crate::view::AnyView<'v>> {
-            arg.expose(false).map(|()| arg.tensor().view())
-        }
-        Ok(match &mut self.0 {
-            Passed::Absent => Input::Absent,
-            Passed::One(arg) => Input::One(view(arg)?),
-            Passed::Many(args) => Input::Many(args.iter_mut().map(view).collect::<Result<_>>()?),
-            Passed::InPlace(target) => {
-                Input::InPlace(target.as_mut().map_err(|error| error.clone())?.0.output())
-            }
-        })
-    }
-}
+use crate::op::{Attribute, Handles, Kernel, OpDef, Param, TypeSpec};
+use crate::tensor::layout::Dims;
+use crate::view::AnyView;
+use crate::{DType, Result, Tensor};
 
 /// Calls a general op.
 #[inline]
@@ -79,59 +19,88 @@ pub fn general<const N: usize, const M: usize>(
     mut arguments: [Argument<'_>; N],
     attributes: &[Attribute<'_>],
 ) -> Result<[Tensor; M]> {
-    outputs(op, |slots| call(op, &mut arguments, attributes, slots))
+    outputs(op, |slots| dispatch(op, &mut arguments, attributes, slots))
 }
 
-pub(super) fn call(
-    op: &OpDef,
+fn dispatch(
+    op: &'static OpDef,
     arguments: &mut [Argument<'_>],
     attributes: &[Attribute<'_>],
     slots: &mut Slots,
 ) -> Result<()> {
-    let signature = op.signature();
-    for argument in &*arguments {
-        if let Passed::InPlace(Err(error)) = &argument.0 {
-            return Err(error.clone());
-        }
-    }
-    let dtypes = signature.inputs.iter().zip(&*arguments).filter_map(|(param, argument)| match &argument.0 {
-        Passed::One(arg) => Some((param, arg.dtype())),
-        _ => Some((param, (argument.tensors().next()?.dtype(), true))),
-    });
-    let key = key(op, dtypes)?;
-    for (param, argument) in signature.inputs.iter().zip(&mut *arguments) {
-        match &mut argument.0 {
-            Passed::One(arg) => arg.settle(op, param, key, &[])?,
-            _ => argument.tensors().try_for_each(|tensor| check_dtype(op, param, key, tensor))?,
-        }
-    }
-    let (&Kernel::General(entry), Some(shape_function)) = (op.kernel(key)?, op.shape) else {
-        unreachable!("the op is general")
-    };
+    Invocation { op, arguments, axes: &AxisList::ALL, attributes }.run(&mut [], slots)
+}
 
-    let shapes = shape_function(&ShapeCall { arguments, attributes })?.0;
-    if shapes.len() != slots.len() {
-        let (given, wanted) = (shapes.len(), slots.len());
+/// The shape of each output that is a tensor.
+#[inline(always)]
+fn shapes(call: &Invocation<'_, '_>, wanted: usize) -> Result<SmallVec<[Dims; 1]>> {
+    let Some(shape_function) = call.op.shape else { return Ok(SmallVec::new()) };
+    let shapes = shape_function(&ShapeCall { arguments: call.arguments, attributes: call.attributes })?.0;
+    if shapes.len() != wanted {
+        let given = shapes.len();
         return Err(error!(
             Shape,
             "the shape function must give a shape for each output: {wanted}, not {given}"
         ));
     }
+    Ok(shapes)
+}
+
+#[inline]
+fn output_dtype(param: &Param, key: DType, attributes: &[Attribute<'_>]) -> DType {
+    match param.dtype {
+        TypeSpec::Attribute(index) if let Attribute::DType(dtype) = attributes[index] => dtype,
+        TypeSpec::Resource(_) => Tensor::HANDLE_DTYPE,
+        spec => spec.given(key).unwrap_or(key),
+    }
+}
+
+pub(super) fn result_types(call: &Invocation<'_, '_>, key: DType) -> Result<ResultTypes> {
+    let outputs = call.op.signature().outputs;
+    let mut shapes = shapes(call, outputs.iter().filter(|param| !param.is_resource()).count())?.into_iter();
+    let mut shape =
+        |param: &Param| if param.is_resource() { None } else { shapes.next() }.unwrap_or_default();
+    Ok(outputs.iter().map(|param| (output_dtype(param, key, call.attributes), shape(param))).collect())
+}
+
+pub(super) fn call(
+    call: &mut Invocation<'_, '_>,
+    key: DType,
+    kernel: &Kernel,
+    slots: &mut Slots,
+) -> Result<()> {
+    let &Kernel::General(entry) = kernel else { unreachable!("the op is general") };
+    let (op, signature) = (call.op, call.op.signature());
+    call.settle(key)?;
+    let shapes = shapes(call, slots.len())?;
+    let handles = if signature.traits.stateful { Handles::of(call)? } else { Handles::default() };
+    let mut locks = handles.lock();
     let mut outputs = SmallVec::new();
     for ((slot, param), shape) in slots.iter_mut().zip(signature.outputs).zip(&shapes) {
-        let dtype = match param.dtype {
-            TypeSpec::Attribute(index) if let Attribute::DType(dtype) = attributes[index] => dtype,
-            spec => spec.given(key).unwrap_or(key),
-        };
-        let mut output = provide(slot, dtype, shape)?.output();
+        let mut output = provide(slot, output_dtype(param, key, call.attributes), shape)?.output();
         if !op.overwrites {
             output.zero();
         }
         outputs.push(Some(output));
     }
-    let mut call = Call { inputs: SmallVec::new(), outputs, attributes, axes: &[] };
-    for argument in arguments {
-        call.inputs.push(argument.input()?);
+    let mut operands = Call { inputs: SmallVec::new(), outputs, attributes: call.attributes, axes: &[] };
+    for (argument, param) in call.arguments.iter_mut().zip(signature.inputs) {
+        operands.inputs.push(if param.is_resource() { Input::Absent } else { input(argument)? });
     }
-    entry(&Cpu::current()?, &mut call)
+    for (index, state) in &mut locks {
+        operands.inputs[*index] = Input::Resource(&mut ***state);
+    }
+    entry(&Cpu::current()?, &mut operands)
+}
+
+fn input<'v>(argument: &'v mut Argument<'_>) -> Result<Input<'v>> {
+    fn view<'v>(arg: &'v mut Arg<'_>) -> Result<AnyView<'v>> {
+        arg.expose(false).map(|()| arg.tensor().elements())
+    }
+    Ok(match &mut argument.0 {
+        Passed::Absent | Passed::Refused(_) => Input::Absent,
+        Passed::One(arg) => Input::One(view(arg)?),
+        Passed::Many(args) => Input::Many(args.iter_mut().map(view).collect::<Result<_>>()?),
+        Passed::InPlace(target) => Input::InPlace(target.output()?),
+    })
 }

@@ -1,22 +1,30 @@
 //! Eager calls: what a typed function does between its arguments and its kernel.
 //!
-//! Each kind has a short path for small contiguous operands, and one that takes anything.
+//! Each kind has a short path for small contiguous operands, and one that takes anything on the host.
+//! All other calls, and the first of each op and dtype, go through the placer.
 
+mod argument;
 mod axes;
+mod composite;
 mod dynamic;
 mod elementwise;
 mod general;
+mod invocation;
 mod operand;
+mod placed;
 mod reduce;
 mod rowwise;
 mod shapes;
 
 use smallvec::SmallVec;
 
+pub use argument::Argument;
+pub(crate) use argument::key_of;
 pub use axes::{Axes, Axis, AxisList, Keep};
-pub use dynamic::run_into;
+pub use dynamic::{forward, run_into};
 pub use elementwise::elementwise;
-pub use general::{Argument, general};
+pub use general::general;
+pub(crate) use invocation::Invocation;
 pub use operand::{Arg, AsOperand, Operand, OptionalOperand};
 pub use reduce::{eval_reduce, reduce};
 pub use rowwise::{eval_rowwise, rowwise};
@@ -24,12 +32,11 @@ pub use shapes::{IntoShape, IntoShapes, ShapeCall, Shapes};
 
 use crate::cpu::Cpu;
 use crate::cpu::general::{Call, Entry, Input};
-use crate::error::error;
 use crate::op::{Attribute, OpDef};
 use crate::{DType, Result, Tensor};
 
 /// The outputs of a call, while it is made. One that is there from the start is the caller's buffer.
-type Slots = [Option<Tensor>];
+pub(crate) type Slots = [Option<Tensor>];
 
 /// Makes the outputs with `fill`, and names the op in its error.
 #[inline(always)]
@@ -61,19 +68,8 @@ fn provide<'s>(slot: &'s mut Option<Tensor>, dtype: DType, shape: &[usize]) -> R
 }
 
 fn fitted(buffer: Tensor, dtype: DType, shape: &[usize]) -> Result<Tensor> {
-    let (found, extents) = (buffer.dtype(), buffer.shape());
-    if found != dtype {
-        Err(error!(DType, "the result is {dtype}, but what it is written to is {found}; make them agree"))
-    } else if extents == shape {
-        Ok(buffer)
-    } else if extents == [crate::shape::element_count(shape)?] {
-        buffer.reshape(shape)
-    } else {
-        Err(error!(
-            Shape,
-            "the result has shape {shape:?}, but what it is written to has {extents:?}; make them agree"
-        ))
-    }
+    crate::tensor::check_fit(&buffer, dtype, shape)?;
+    if buffer.shape() == shape { Ok(buffer) } else { buffer.reshape(shape) }
 }
 
 /// Runs a hand-written kernel that stands in for a body.
@@ -84,7 +80,7 @@ fn run_replacement(
     attributes: &[Attribute<'_>],
     slots: &mut Slots,
 ) -> Result<()> {
-    let inputs = inputs.iter().map(|input| Input::One(input.view())).collect();
+    let inputs = inputs.iter().map(|input| Input::One(input.elements())).collect();
     let outputs: SmallVec<_> = slots.iter_mut().map(|slot| slot.as_mut().map(Tensor::output)).collect();
     entry(&Cpu::current()?, &mut Call { inputs, outputs, attributes, axes })
 }

@@ -1,5 +1,6 @@
 //! Tensor arguments, and the dtype that they give a call.
 
+use crate::device::Home;
 use crate::error::error;
 use crate::op::{Backend, OpDef, Param, TypeSpec};
 use crate::tensor::layout::same;
@@ -19,6 +20,27 @@ pub trait Operand {
     fn into_arg<'a>(self) -> Arg<'a>
     where
         Self: 'a;
+
+    /// The operand for an op that has no other tensor to give a number its dtype. A tensor keeps its own.
+    fn with_dtype<'a>(self, dtype: DType) -> Arg<'a>
+    where
+        Self: Sized + 'a,
+    {
+        match self.into_arg().0 {
+            Held::Scalar(scalar, _) => Arg(Held::Scalar(scalar, dtype)),
+            tensor => Arg(tensor),
+        }
+    }
+}
+
+impl Operand for Arg<'_> {
+    #[inline(always)]
+    fn into_arg<'a>(self) -> Arg<'a>
+    where
+        Self: 'a,
+    {
+        self
+    }
 }
 
 /// An [`Operand`] without its type.
@@ -137,6 +159,18 @@ impl<E: Element> Operand for E {
 }
 
 impl Arg<'_> {
+    /// Whether it is a number, or a tensor on the host.
+    #[inline(always)]
+    pub(super) fn is_on_host(&self) -> bool {
+        self.as_tensor().is_none_or(|tensor| tensor.home() == Home::HOST)
+    }
+
+    /// Moves the argument out, and leaves nothing of use.
+    #[inline(always)]
+    pub(super) fn pass_on(&mut self) -> Self {
+        Self(std::mem::replace(&mut self.0, Held::Scalar(Scalar::Bool(false), DType::Bool)))
+    }
+
     #[inline(always)]
     pub(super) fn as_tensor(&self) -> Option<&Tensor> {
         match &self.0 {
@@ -193,7 +227,7 @@ impl Arg<'_> {
     #[inline]
     pub(super) fn expose(&mut self, is_also_an_output: bool) -> Result<()> {
         if is_also_an_output || self.tensor().has_foreign_gaps() {
-            self.0 = Held::Owned(self.tensor().view().to_tensor()?);
+            self.0 = Held::Owned(self.tensor().elements().to_tensor()?);
         }
         Ok(())
     }
@@ -201,7 +235,7 @@ impl Arg<'_> {
     /// Takes a tensor that was passed by value.
     #[inline(always)]
     pub(super) fn take(&mut self) -> Option<Tensor> {
-        match std::mem::replace(&mut self.0, Held::Scalar(Scalar::Bool(false), DType::Bool)) {
+        match self.pass_on().0 {
             Held::Owned(tensor) => Some(tensor),
             _ => None,
         }
@@ -234,7 +268,7 @@ pub(super) fn key<'a>(
     }
     // A bare literal is an `f64` or an `i32` only because Rust had to choose.
     let nearest = |own: DType| {
-        let is_served = |dtype: &DType| op.kernel_source(Backend::Cpu, *dtype).is_some();
+        let is_served = |dtype: &DType| Backend::ALL.iter().any(|&backend| op.has_kernel(backend, *dtype));
         let others = DType::ALL.into_iter().rev().filter(|dtype| dtype.is_float() || !own.is_float());
         [own]
             .into_iter()
@@ -247,13 +281,17 @@ pub(super) fn key<'a>(
         .ok_or_else(|| error!(Argument, "`{}` needs at least one tensor", keyed.map_or("", |keyed| keyed.0)))
 }
 
-/// Settles each argument of an op that has a body, and gives the key.
-pub(super) fn settle_all(op: &OpDef, args: &mut [Arg<'_>], scalar_shape: &[usize]) -> Result<DType> {
+/// Settles each argument of an op that has a body.
+pub(super) fn settle_all(op: &OpDef, key: DType, args: &mut [Arg<'_>], scalar_shape: &[usize]) -> Result<()> {
     let params = op.signature().inputs;
     assert!(params.len() == args.len());
-    let key = key(op, params.iter().zip(args.iter().map(Arg::dtype)))?;
-    params.iter().zip(args).try_for_each(|(param, arg)| arg.settle(op, param, key, scalar_shape))?;
-    Ok(key)
+    params.iter().zip(args).try_for_each(|(param, arg)| arg.settle(op, param, key, scalar_shape))
+}
+
+/// [`settle_all`], for a caller that has no key yet. It gives the key.
+pub(super) fn settle_by_own_key(op: &OpDef, args: &mut [Arg<'_>]) -> Result<DType> {
+    let key = key(op, op.signature().inputs.iter().zip(args.iter().map(Arg::dtype)))?;
+    settle_all(op, key, args, &[]).map(|()| key)
 }
 
 #[inline]

@@ -2,8 +2,9 @@
 
 use std::slice;
 
-use super::axes::{Axes, AxisList};
-use super::operand::{Arg, Operand, output_dtype, settle_all};
+use super::axes::AxisList;
+use super::invocation::dispatch;
+use super::operand::{Arg, Operand, output_dtype, settle_all, settle_by_own_key};
 use super::{outputs, provide, run_replacement};
 use crate::body::Reduction;
 use crate::cpu::reduce::{LEAF_ALONG, Sink, Source, Task};
@@ -22,7 +23,7 @@ pub fn reduce(
     let short = arg.as_tensor().and_then(|input| short_path(op, input, &axes, attributes));
     match short {
         Some(result) => result.map_err(|error| error.in_op(op.name())),
-        None => outputs(op, |slots| dispatch(op, &mut arg, &axes, attributes, &mut slots[0]))
+        None => outputs(op, |slots| dispatch(op, slice::from_mut(&mut arg), &axes, attributes, slots))
             .map(|[output]| output),
     }
 }
@@ -33,12 +34,12 @@ pub fn eval_reduce<K: Reduction<T>, T: Element>(
     attributes: &[Attribute<'_>],
 ) -> Result<Tensor> {
     let (op, mut args) = (K::def(), [input.into_arg()]);
-    let key = settle_all(op, &mut args, &[])?;
+    let key = settle_by_own_key(op, &mut args)?;
     assert!(op.accepts(&K::SIGNATURE) && key.compute() == T::DTYPE.compute());
     let kernel = Kernel::Reduce(cpu::reduce::kernel_in::<K, T, Plain>);
     let [output] = outputs(op, |slots| {
         // SAFETY: the kernel was made for this signature and key.
-        unsafe { call(op, key, kernel, &mut args[0], &(..).into_axes(), attributes, &mut slots[0]) }
+        unsafe { call(op, key, kernel, &mut args[0], &AxisList::ALL, attributes, &mut slots[0]) }
     })?;
     Ok(output)
 }
@@ -52,32 +53,36 @@ fn short_path(
     attributes: &[Attribute<'_>],
 ) -> Option<Result<Tensor>> {
     let (key, len) = (input.dtype(), input.len());
-    let &Kernel::Reduce(entry) = op.warm(key)? else { return None };
+    let &Kernel::Reduce(entry) = op.warm(key, input.home())? else { return None };
     let signature = op.signature();
     let is_usable =
         op.is_direct(key) && signature.inputs.first()?.dtype.given(key) == Some(key) && input.is_contiguous();
     if !is_usable || len > LEAF_ALONG || !axes.drops_all(input.rank()) {
         return None;
     }
-    Some(Tensor::unfilled(output_dtype(signature.outputs.first()?, key), &[]).inspect(|output| {
-        let source = Source::Along { data: input.data(), stride: 0, first_index: 0 };
-        let sink = Sink::Results { data: output.data(), count: len };
-        // SAFETY: the input is `len` adjacent elements, the output is new, and both have the kernel's dtypes.
-        unsafe { entry(&Task { source, len, sink, outputs: 1, attributes }) }
-    }))
+    Some(Tensor::unfilled_at(input.home(), output_dtype(signature.outputs.first()?, key), &[]).inspect(
+        |output| {
+            let source = Source::Along { data: input.data(), stride: 0, first_index: 0 };
+            let sink = Sink::Results { data: output.data(), count: len };
+            // SAFETY: the input is `len` adjacent elements, the output is new, and both have the kernel's dtypes.
+            unsafe { entry(&Task { source, len, sink, outputs: 1, attributes }) }
+        },
+    ))
 }
 
-#[inline(never)]
-pub(super) fn dispatch(
+/// Runs the op's kernel for `key`.
+pub(super) fn run(
     op: &OpDef,
+    key: DType,
+    kernel: &Kernel,
     arg: &mut Arg<'_>,
     axes: &AxisList,
     attributes: &[Attribute<'_>],
     slot: &mut Option<Tensor>,
 ) -> Result<()> {
-    let key = settle_all(op, slice::from_mut(arg), &[])?;
+    settle_all(op, key, slice::from_mut(arg), &[])?;
     // SAFETY: the table's kernel was made for this signature and key.
-    unsafe { call(op, key, *op.kernel(key)?, arg, axes, attributes, slot) }
+    unsafe { call(op, key, *kernel, arg, axes, attributes, slot) }
 }
 
 /// # Safety
@@ -95,9 +100,9 @@ unsafe fn call(
     let output = provide(slot, output_dtype(&op.signature().outputs[0], key), &shape)?;
     match kernel {
         Kernel::Reduce(entry) => {
-            let (cpu, input) = (Cpu::current()?, input.tensor().view());
+            let (cpu, input) = (Cpu::current()?, input.tensor().elements());
             // SAFETY: the caller's promise, and nothing else can see the output.
-            unsafe { cpu::reduce::run(&cpu, entry, input, &axes, output.view(), attributes) }
+            unsafe { cpu::reduce::run(&cpu, entry, input, &axes, output.elements(), attributes) }
         }
         Kernel::General(entry) => {
             input.expose(false)?;

@@ -2,8 +2,9 @@
 
 use smallvec::SmallVec;
 
-use super::operand::{Arg, AsOperand, output_dtype, settle_all};
-use super::{Slots, outputs, provide, run_replacement};
+use super::invocation::dispatch;
+use super::operand::{Arg, AsOperand, output_dtype, settle_all, settle_by_own_key};
+use super::{AxisList, Slots, outputs, provide, run_replacement};
 use crate::body::Rowwise;
 use crate::cpu::rowwise::{Measure, Measurement};
 use crate::cpu::{self, Cpu};
@@ -19,7 +20,7 @@ pub fn rowwise<const N: usize, const M: usize>(
     mut args: [Arg<'_>; N],
     attributes: &[Attribute<'_>],
 ) -> Result<[Tensor; M]> {
-    outputs(op, |slots| dispatch(op, &mut args, attributes, slots))
+    outputs(op, |slots| dispatch(op, &mut args, &AxisList::ALL, attributes, slots))
 }
 
 /// Runs a rowwise body on plain numbers, one at a time.
@@ -30,7 +31,7 @@ pub fn eval_rowwise<K: Rowwise<T>, T: Element, const M: usize>(
     let op = K::def();
     outputs(op, |slots| {
         let mut args: Vec<_> = inputs.iter().map(Tensor::as_arg).collect();
-        let key = settle_all(op, &mut args, &[])?;
+        let key = settle_by_own_key(op, &mut args)?;
         assert!(op.accepts(&K::SIGNATURE) && key.compute() == T::DTYPE.compute());
         let kernel = Kernel::Rowwise(cpu::rowwise::kernel_in::<K, T, Plain>);
         // SAFETY: the kernel was made for this signature and key.
@@ -40,16 +41,18 @@ pub fn eval_rowwise<K: Rowwise<T>, T: Element, const M: usize>(
     })
 }
 
-pub(super) fn dispatch(
+/// Runs the op's kernel for `key`.
+pub(super) fn run(
     op: &OpDef,
+    key: DType,
+    kernel: &Kernel,
     args: &mut [Arg<'_>],
     attributes: &[Attribute<'_>],
     slots: &mut Slots,
 ) -> Result<()> {
-    let key = settle_all(op, args, &[])?;
-    let measure = op.measure().expect("a rowwise op has a body");
+    settle_all(op, key, args, &[])?;
     // SAFETY: the table's kernel was made for this signature and key.
-    unsafe { call(op.signature(), key, *op.kernel(key)?, measure, args, attributes, slots) }
+    unsafe { call(op.signature(), key, *kernel, op.measure(), args, attributes, slots) }
 }
 
 /// The leading axes and the last extent. Rank 0 counts as one row of one element.
@@ -58,11 +61,11 @@ fn split(tensor: &Tensor) -> (&[usize], usize) {
 }
 
 /// The length of each input's row, and what the body makes of them.
-fn measure_rows(signature: &Signature, measure: Measure, args: &[Arg<'_>]) -> Result<(Dims, Measurement)> {
-    let mut lengths: Dims = args.iter().map(|arg| split(arg.tensor()).1).collect();
-    for ((param, &len), arg) in signature.inputs.iter().zip(&lengths).zip(args) {
+fn measure_rows(signature: &Signature, measure: Measure, inputs: &[&Tensor]) -> Result<(Dims, Measurement)> {
+    let mut lengths: Dims = inputs.iter().map(|input| split(input).1).collect();
+    for ((param, &len), input) in signature.inputs.iter().zip(&lengths).zip(inputs) {
         if param.form != Form::Row && len != 1 {
-            let (name, shape) = (param.name, arg.tensor().shape());
+            let (name, shape) = (param.name, input.shape());
             return Err(error!(
                 Shape,
                 "`{name}` is one value per row, so its last extent must be 1, but its shape is {shape:?}; use `unsqueeze(-1)`"
@@ -84,6 +87,39 @@ fn measure_rows(signature: &Signature, measure: Measure, args: &[Arg<'_>]) -> Re
     Ok((lengths, measurement))
 }
 
+/// How the rows of one call lie.
+pub(crate) struct Geometry {
+    /// The length of each input's row.
+    pub lengths: Dims,
+    pub measurement: Measurement,
+    leading: Dims,
+    is_scalar: bool,
+}
+
+impl Geometry {
+    #[inline]
+    pub fn new(signature: &Signature, measure: Measure, inputs: &[&Tensor]) -> Result<Self> {
+        let (lengths, measurement) = measure_rows(signature, measure, inputs)?;
+        let leading = broadcast_shapes(inputs.iter().map(|input| split(input).0)).map_err(|_| {
+            let shapes =
+                inputs.iter().map(|input| format!("{:?}", input.shape())).collect::<Vec<_>>().join(" and ");
+            error!(
+                Shape,
+                "shapes {shapes} do not broadcast: before the last axis, extents must be equal or 1"
+            )
+        })?;
+        Ok(Self { lengths, measurement, leading, is_scalar: inputs.iter().all(|input| input.rank() == 0) })
+    }
+
+    /// The shape of an operand whose rows have `len` elements.
+    #[inline]
+    pub fn shape_with(&self, len: usize) -> Dims {
+        let mut shape = Dims::from_slice(&self.leading);
+        shape.extend((!self.is_scalar || len != 1).then_some(len));
+        shape
+    }
+}
+
 /// # Safety
 /// The arguments are settled for `key`, and `kernel` was made for it and for `signature`.
 unsafe fn call(
@@ -95,24 +131,15 @@ unsafe fn call(
     attributes: &[Attribute<'_>],
     slots: &mut Slots,
 ) -> Result<()> {
-    let (lengths, measurement) = measure_rows(signature, measure, args)?;
-    let leading = broadcast_shapes(args.iter().map(|arg| split(arg.tensor()).0)).map_err(|_| {
-        let shapes =
-            args.iter().map(|arg| format!("{:?}", arg.tensor().shape())).collect::<Vec<_>>().join(" and ");
-        error!(Shape, "shapes {shapes} do not broadcast: before the last axis, extents must be equal or 1")
-    })?;
-    let is_scalar = args.iter().all(|arg| arg.tensor().rank() == 0);
-    let shape_with = |len: usize| {
-        let mut shape = Dims::from_slice(&leading);
-        shape.extend((!is_scalar || len != 1).then_some(len));
-        shape
-    };
+    let rows =
+        Geometry::new(signature, measure, &args.iter().map(Arg::tensor).collect::<SmallVec<[_; 4]>>())?;
+    let (lengths, measurement) = (rows.lengths.iter().copied(), &rows.measurement);
 
     // Only the last loop of a body with one output may write over what the earlier ones read.
     let may_reuse = matches!(kernel, Kernel::Rowwise(_)) && matches!(slots, [None]) && !measurement.shifts;
     let mut reused = None;
     for ((slot, param), len) in slots.iter_mut().zip(signature.outputs).zip(measurement.outputs) {
-        let (dtype, shape) = (output_dtype(param, key), shape_with(len));
+        let (dtype, shape) = (output_dtype(param, key), rows.shape_with(len));
         reused = args.iter().position(|arg| may_reuse && arg.is_reusable(dtype, &shape));
         if reused.is_none() {
             provide(slot, dtype, &shape)?;
@@ -121,10 +148,10 @@ unsafe fn call(
     match kernel {
         Kernel::Rowwise(entry) => {
             let mut operands: SmallVec<[_; 6]> =
-                args.iter().map(|arg| arg.tensor().view()).zip(lengths).collect();
+                args.iter().map(|arg| arg.tensor().elements()).zip(lengths).collect();
             let outputs =
                 slots.iter().filter_map(|slot| slot.as_ref().or(reused.map(|input| args[input].tensor())));
-            operands.extend(outputs.map(Tensor::view).zip(measurement.outputs));
+            operands.extend(outputs.map(Tensor::elements).zip(measurement.outputs));
             let cpu = Cpu::current()?;
             // SAFETY: the caller's promise, and each output is new or an input that nothing else can see.
             unsafe {
@@ -133,7 +160,7 @@ unsafe fn call(
         }
         Kernel::General(entry) => {
             args.iter_mut().try_for_each(|arg| arg.expose(false))?;
-            let inputs = args.iter().zip(lengths).map(|(arg, len)| arg.tensor().expand(shape_with(len)));
+            let inputs = args.iter().zip(lengths).map(|(arg, len)| arg.tensor().expand(rows.shape_with(len)));
             run_replacement(entry, &inputs.collect::<Result<SmallVec<[_; 4]>>>()?, &[], attributes, slots)?;
         }
         _ => unreachable!("the op is rowwise"),

@@ -2,7 +2,7 @@
 
 use smallvec::SmallVec;
 
-use super::general::Argument;
+use super::Argument;
 use crate::op::{Attribute, FromAttribute};
 use crate::tensor::layout::Dims;
 

@@ -86,6 +86,11 @@ impl Buffer {
             .map_or(std::ptr::dangling_mut::<u64>().cast(), |block| block.start.wrapping_add(self.padding))
     }
 
+    /// Whether it is [`NONE`](Self::NONE).
+    pub(crate) fn is_none(&self) -> bool {
+        self.block.is_none()
+    }
+
     /// The size of a pooled buffer.
     pub(super) fn capacity(&self) -> usize {
         self.block.as_ref().filter(|_| self.pooled).map_or(0, Block::capacity)

@@ -13,7 +13,11 @@ pub static OPSMITH_0_1_OPS: [&'static OpDef];
 #[linkme::distributed_slice]
 pub static OPSMITH_0_1_KERNELS: [Registration];
 
-pub use {OPSMITH_0_1_KERNELS as KERNELS, OPSMITH_0_1_OPS as OPS};
+#[doc(hidden)]
+#[linkme::distributed_slice]
+pub static OPSMITH_0_1_EXEMPTIONS: [Exemption];
+
+pub use {OPSMITH_0_1_EXEMPTIONS as EXEMPTIONS, OPSMITH_0_1_KERNELS as KERNELS, OPSMITH_0_1_OPS as OPS};
 
 /// A kernel added with `#[kernel]`.
 #[derive(Debug)]
@@ -30,9 +34,30 @@ pub struct Registration {
     pub kernels: &'static Kernels,
 }
 
+/// An exemption added with [`colocation_exempt!`](crate::colocation_exempt).
+#[doc(hidden)]
+#[derive(Debug)]
+pub struct Exemption {
+    pub op: fn() -> &'static OpDef,
+    pub source: &'static str,
+}
+
 /// Every op in the program, sorted by crate and name.
 pub fn all() -> Vec<&'static OpDef> {
     let mut ops = OPS.to_vec();
     ops.sort_by_key(|op| (op.signature().crate_name(), op.name(), op.signature().module));
     ops
+}
+
+/// Every op that is exempt from colocation, in the order of [`all`], with each file and line that exempts it.
+pub fn colocation_exemptions() -> Vec<(&'static OpDef, Vec<&'static str>)> {
+    all().into_iter().map(|op| (op, exempting(op))).filter(|(_, sources)| !sources.is_empty()).collect()
+}
+
+pub(super) fn exempting(op: &OpDef) -> Vec<&'static str> {
+    let added = EXEMPTIONS.iter().filter(|added| std::ptr::eq((added.op)(), op)).map(|added| added.source);
+    let declared = op.signature().traits.colocation_exempt.then_some(op.signature().source);
+    let mut sources: Vec<_> = added.chain(declared).collect();
+    sources.sort_unstable();
+    sources
 }

@@ -1,6 +1,6 @@
 use std::fmt;
 
-use super::Attribute;
+use super::{Attribute, Traits};
 use crate::DType;
 
 /// All that a declaration says about an op, apart from its code.
@@ -22,6 +22,8 @@ pub struct Signature {
     pub outputs: &'static [Param],
     /// The plain values that it takes.
     pub attributes: &'static [AttributeSpec],
+    /// What the placer and the passes know of it.
+    pub traits: Traits,
 }
 
 /// The four kinds of op.
@@ -48,6 +50,14 @@ pub struct Param {
     pub form: Form,
 }
 
+impl Param {
+    /// Whether it is a handle to a resource.
+    #[inline]
+    pub const fn is_resource(&self) -> bool {
+        matches!(self.dtype, TypeSpec::Resource(_))
+    }
+}
+
 /// Where a parameter's dtype comes from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum TypeSpec {
@@ -59,6 +69,8 @@ pub enum TypeSpec {
     Any,
     /// The attribute at this index.
     Attribute(usize),
+    /// It is a handle to a resource of the type with this name.
+    Resource(&'static &'static str),
 }
 
 impl TypeSpec {
@@ -68,7 +80,7 @@ impl TypeSpec {
         match self {
             Self::Generic => Some(key),
             Self::Fixed(dtype) => Some(dtype),
-            Self::Any | Self::Attribute(_) => None,
+            Self::Any | Self::Attribute(_) | Self::Resource(_) => None,
         }
     }
 }
@@ -145,6 +157,7 @@ impl Signature {
             TypeSpec::Fixed(dtype) => dtype.name(),
             TypeSpec::Any => "Any",
             TypeSpec::Attribute(index) => self.attributes[index].name,
+            TypeSpec::Resource(name) => return format!("Resource<{name}>"),
         };
         match param.form {
             Form::One => dtype.to_owned(),
@@ -164,6 +177,7 @@ impl fmt::Display for Signature {
         let attributes = self.attributes.iter().map(|spec| format!("{}: {}", spec.name, spec.type_name));
         write!(f, "{}({})", self.name, inputs.chain(axes).chain(attributes).collect::<Vec<_>>().join(", "))?;
         match &self.results().iter().map(|output| self.type_of(output)).collect::<Vec<_>>()[..] {
+            [] if self.traits.forwards => f.write_str(" -> the same"),
             [] => Ok(()),
             [output] => write!(f, " -> {output}"),
             outputs => write!(f, " -> ({})", outputs.join(", ")),

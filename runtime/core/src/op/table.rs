@@ -1,14 +1,17 @@
 //! An op's static dispatch table.
 #![expect(unsafe_code)]
 
-use std::sync::atomic::{AtomicPtr, Ordering::Relaxed};
+use std::sync::atomic::{AtomicPtr, AtomicU64, Ordering::Relaxed};
 use std::{fmt, ptr};
 
+use super::tensor_call::Run;
+use super::traits::bit;
 use super::{KERNELS, Kernel, Kernels, Param, Signature, TypeSpec};
-use crate::cpu::{Cpu, rowwise, settings};
+use crate::cpu::{Cpu, rowwise};
+use crate::device::Home;
 use crate::eager::{ShapeCall, Shapes};
 use crate::error::error;
-use crate::{DType, Result};
+use crate::{DType, Result, mode};
 
 /// A kind of device, and a row of each op's table.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -16,13 +19,16 @@ use crate::{DType, Result};
 pub enum Backend {
     /// The host's processor.
     Cpu,
+    /// A GPU, which in this version is a simulated one.
+    Gpu,
 }
 
 impl Backend {
     /// Every backend.
-    pub const ALL: [Self; Self::COUNT] = [Self::Cpu];
+    pub const ALL: [Self; Self::COUNT] = [Self::Cpu, Self::Gpu];
 
-    const COUNT: usize = 1;
+    /// How many backends there are.
+    pub const COUNT: usize = 2;
 }
 
 /// The hidden type that shares an op's name.
@@ -40,8 +46,10 @@ type ShapeFunction = fn(&ShapeCall<'_>) -> Result<Shapes>;
 pub struct OpDef {
     /// Null until the first call has chosen the kernel.
     table: [[AtomicPtr<Kernel>; DType::COUNT]; Backend::COUNT],
+    /// [`Facts`], or 0 until they are first needed.
+    facts: AtomicU64,
     signature: &'static Signature,
-    /// The first input whose dtype is the key into the table.
+    /// The input whose dtype is the key into the table: the first of the type parameter, or else the first tensor.
     pub(crate) key_input: usize,
     /// Whether a parameter is fixed to a half type, which a kernel sees only through a copy.
     has_half: bool,
@@ -50,24 +58,54 @@ pub struct OpDef {
     own: &'static [(DType, &'static Kernels)],
     pub(crate) shape: Option<ShapeFunction>,
     pub(crate) overwrites: bool,
+    pub(crate) run: Option<Run>,
+}
+
+/// The masks of an op's declaration, with what other crates have added, in one word.
+#[derive(Clone, Copy)]
+pub(crate) struct Facts(u64);
+
+impl Facts {
+    const KNOWN: u64 = 1 << 63;
+    const EXEMPT: u64 = 1 << 62;
+
+    #[inline]
+    fn kernels(backend: Backend, dtypes: u16) -> u64 {
+        u64::from(dtypes) << (u16::BITS * backend as u32)
+    }
+
+    #[inline]
+    pub fn has_kernel(self, backend: Backend, dtype: DType) -> bool {
+        self.0 & Self::kernels(backend, bit(dtype)) != 0
+    }
+
+    #[inline]
+    pub fn is_exempt(self) -> bool {
+        self.0 & Self::EXEMPT != 0
+    }
 }
 
 impl OpDef {
     #[doc(hidden)]
     pub const fn new(signature: &'static Signature, own: &'static [(DType, &'static Kernels)]) -> Self {
-        let (mut key_input, mut index) = (0, signature.inputs.len());
-        while index > 0 {
-            index -= 1;
-            if matches!(signature.inputs[index].dtype, TypeSpec::Generic) {
-                key_input = index;
-            }
-        }
         let table = [const { [const { AtomicPtr::new(ptr::null_mut()) }; DType::COUNT] }; Backend::COUNT];
         let has_half = has_half(signature.inputs) || has_half(signature.outputs);
         let is_uniform =
             are_generic(signature.inputs) && are_generic(signature.outputs) && signature.outputs.len() == 1;
         let uniform_inputs = if is_uniform { Some(signature.inputs.len()) } else { None };
-        Self { table, signature, key_input, has_half, uniform_inputs, own, shape: None, overwrites: false }
+        let (facts, key_input) = (AtomicU64::new(0), key_input(signature.inputs));
+        Self {
+            table,
+            facts,
+            signature,
+            key_input,
+            has_half,
+            uniform_inputs,
+            own,
+            shape: None,
+            overwrites: false,
+            run: None,
+        }
     }
 
     #[doc(hidden)]
@@ -79,6 +117,12 @@ impl OpDef {
     #[doc(hidden)]
     pub const fn overwriting(mut self) -> Self {
         self.overwrites = true;
+        self
+    }
+
+    #[doc(hidden)]
+    pub const fn run_by(mut self, run: Run) -> Self {
+        self.run = Some(run);
         self
     }
 
@@ -95,8 +139,48 @@ impl OpDef {
 
     /// The dtypes that have a kernel on `backend`, counting those that other crates add.
     pub fn dtypes(&self, backend: Backend) -> Vec<DType> {
-        let Backend::Cpu = backend;
-        DType::ALL.into_iter().filter(|&dtype| self.candidates(dtype).next().is_some()).collect()
+        DType::ALL.into_iter().filter(|&dtype| self.has_kernel(backend, dtype)).collect()
+    }
+
+    /// Whether `dtype` is among [`dtypes`](Self::dtypes).
+    #[inline]
+    pub fn has_kernel(&self, backend: Backend, dtype: DType) -> bool {
+        self.facts().has_kernel(backend, dtype)
+    }
+
+    /// Whether the op may run apart from its resources, by its declaration or by another crate's word.
+    #[inline]
+    pub fn is_colocation_exempt(&self) -> bool {
+        self.facts().is_exempt()
+    }
+
+    /// Whether it has no kernel over views: it has a `run` function, or forwards its inputs.
+    #[inline]
+    pub fn works_on_tensors(&self) -> bool {
+        self.run.is_some() || self.signature.traits.forwards
+    }
+
+    #[inline]
+    pub(crate) fn facts(&self) -> Facts {
+        match self.facts.load(Relaxed) {
+            0 => self.gather_facts(),
+            known => Facts(known),
+        }
+    }
+
+    #[cold]
+    fn gather_facts(&self) -> Facts {
+        let own = Backend::ALL
+            .map(|backend| Facts::kernels(backend, self.signature.traits.dtypes[backend as usize]));
+        let added = self.added().map(|added| Facts::kernels(Backend::Cpu, bit(added.dtype)));
+        let exempting = super::registry::exempting(self);
+        let exempt = if exempting.is_empty() { 0 } else { Facts::EXEMPT };
+        let facts = own.into_iter().chain(added).fold(Facts::KNOWN | exempt, |all, more| all | more);
+        self.facts.store(facts, Relaxed);
+        if exempting.len() > 1 {
+            tracing::warn!(target: mode::LOG_TARGET, op = self.name(), "exempted at {}", exempting.join(" and at "));
+        }
+        Facts(facts)
     }
 
     /// The SSA form of the op's body for one of its own dtypes. A general op has none.
@@ -105,30 +189,29 @@ impl OpDef {
         Some(crate::ssa::Program { dtype, ..trace() })
     }
 
-    /// The file and line of the kernel that serves `dtype` on `backend`.
-    pub fn kernel_source(&self, backend: Backend, dtype: DType) -> Option<&'static str> {
-        let Backend::Cpu = backend;
-        self.candidates(dtype).max_by_key(|candidate| candidate.0).map(|candidate| candidate.1)
-    }
-
     /// Whether the kernel that serves `dtype` on `backend` was generated from the op's body.
     pub fn is_generated(&self, backend: Backend, dtype: DType) -> bool {
-        let Backend::Cpu = backend;
-        self.candidates(dtype).max_by_key(|candidate| candidate.0).is_some_and(|best| best.2.trace.is_some())
+        let best = self.candidates(backend, dtype).max_by_key(|candidate| candidate.0);
+        best.is_some_and(|best| best.2.trace.is_some())
     }
 
-    /// The kernel for `dtype`, if a call has chosen it and this thread forces no level.
+    /// The CPU kernel for `dtype`, if a call has chosen it, and tensors at `home` need no placer.
     #[inline(always)]
-    pub(crate) fn warm(&self, dtype: DType) -> Option<&'static Kernel> {
-        let kernel = self.table[Backend::Cpu as usize][dtype as usize].load(Relaxed);
+    pub(crate) fn warm(&self, dtype: DType, home: Home) -> Option<&'static Kernel> {
+        self.slot(Backend::Cpu, dtype).filter(|_| mode::is_direct(home))
+    }
+
+    #[inline(always)]
+    fn slot(&self, backend: Backend, dtype: DType) -> Option<&'static Kernel> {
         // SAFETY: `resolve` stores only references to immutable statics, so no ordering is needed.
-        unsafe { kernel.as_ref() }.filter(|_| !settings::level_is_forced())
+        unsafe { self.table[backend as usize][dtype as usize].load(Relaxed).as_ref() }
     }
 
     /// The kernel for `dtype`. It was made for this signature, and this processor can run it.
     #[inline]
-    pub(crate) fn kernel(&self, dtype: DType) -> Result<&'static Kernel> {
-        self.warm(dtype).map_or_else(|| self.resolve(dtype), Ok)
+    pub(crate) fn kernel(&self, backend: Backend, dtype: DType) -> Result<&'static Kernel> {
+        let chosen = self.slot(backend, dtype).filter(|_| mode::current().level.is_none());
+        chosen.map_or_else(|| self.resolve(backend, dtype), Ok)
     }
 
     /// Whether a body's kernel for `key` sees every operand in its own dtype.
@@ -142,28 +225,26 @@ impl OpDef {
         (self.signature.inputs, self.signature.outputs) == (signature.inputs, signature.outputs)
     }
 
-    /// The dry run of a rowwise body, which is the same for every dtype.
-    pub(crate) fn measure(&self) -> Option<rowwise::Measure> {
-        self.own.first()?.1.measure
+    /// The dry run of a rowwise op's body, which is the same for every dtype.
+    pub(crate) fn measure(&self) -> rowwise::Measure {
+        self.own.first().and_then(|own| own.1.measure).expect("a rowwise op has a body")
     }
 
-    /// The dtype of the op's first kernel, which is the key of an op with no type parameter.
+    /// The dtype of the op's first kernel, which is the key of an op with no tensor input.
     pub(crate) fn first_dtype(&self) -> Option<DType> {
-        Some(self.own.first()?.0)
+        let facts = self.facts();
+        DType::ALL
+            .into_iter()
+            .find(|&dtype| Backend::ALL.iter().any(|&backend| facts.has_kernel(backend, dtype)))
     }
 
     #[cold]
-    fn resolve(&self, dtype: DType) -> Result<&'static Kernel> {
-        let Some((priority, source, kernels)) = self.candidates(dtype).max_by_key(|candidate| candidate.0)
-        else {
-            let known: Vec<_> = self.dtypes(Backend::Cpu).into_iter().map(DType::name).collect();
-            let known = if known.is_empty() { "none".to_owned() } else { known.join(", ") };
-            return Err(error!(
-                DType,
-                "no kernel for {dtype} (it has: {known}); cast the input, or add one with #[kernel]"
-            ));
+    fn resolve(&self, backend: Backend, dtype: DType) -> Result<&'static Kernel> {
+        let candidates = || self.candidates(backend, dtype);
+        let Some((priority, source, kernels)) = candidates().max_by_key(|candidate| candidate.0) else {
+            return Err(error!(DType, "no {} kernel for {dtype}; cast the input", backend.device_type()));
         };
-        let best = || self.candidates(dtype).filter(|candidate| candidate.0 == priority);
+        let best = || candidates().filter(|candidate| candidate.0 == priority);
         if best().count() > 1 {
             let mut sources: Vec<_> = best().map(|candidate| candidate.1).collect();
             sources.sort_unstable();
@@ -176,20 +257,42 @@ impl OpDef {
         let kernel = kernels
             .get(self.signature, dtype, Cpu::current()?.level())
             .ok_or_else(|| error!(Registry, "the kernel at {source} was made for another op or dtype"))?;
-        if !settings::level_is_forced() {
-            self.table[Backend::Cpu as usize][dtype as usize]
-                .store(ptr::from_ref(kernel).cast_mut(), Relaxed);
+        if mode::current().level.is_none() {
+            self.table[backend as usize][dtype as usize].store(ptr::from_ref(kernel).cast_mut(), Relaxed);
         }
         Ok(kernel)
     }
 
     /// The priority, source and code of each kernel for `dtype`.
-    fn candidates(&self, dtype: DType) -> impl Iterator<Item = (i32, &'static str, &'static Kernels)> {
-        let own =
-            self.own.iter().filter(move |own| own.0 == dtype).map(|own| (0, self.signature.source, own.1));
-        let added = KERNELS.iter().filter(move |added| added.dtype == dtype && ptr::eq((added.op)(), self));
-        own.chain(added.map(|added| (added.priority, added.source, added.kernels)))
+    fn candidates(
+        &self,
+        backend: Backend,
+        dtype: DType,
+    ) -> impl Iterator<Item = (i32, &'static str, &'static Kernels)> {
+        let serves = self.signature.traits.dtypes[backend as usize] & bit(dtype) != 0;
+        let own = self.own.iter().filter(move |own| serves && own.0 == dtype);
+        let added = self.added().filter(move |added| backend == Backend::Cpu && added.dtype == dtype);
+        own.map(|own| (0, self.signature.source, own.1))
+            .chain(added.map(|added| (added.priority, added.source, added.kernels)))
     }
+
+    /// The CPU kernels that `#[kernel]` adds.
+    fn added(&self) -> impl Iterator<Item = &'static super::Registration> {
+        KERNELS.iter().filter(move |added| ptr::eq((added.op)(), self))
+    }
+}
+
+const fn key_input(inputs: &[Param]) -> usize {
+    let (mut first_tensor, mut first_generic, mut index) = (inputs.len(), None, inputs.len());
+    while index > 0 {
+        index -= 1;
+        if matches!(inputs[index].dtype, TypeSpec::Generic) {
+            first_generic = Some(index);
+        } else if !inputs[index].is_resource() {
+            first_tensor = index;
+        }
+    }
+    if let Some(index) = first_generic { index } else { first_tensor }
 }
 
 const fn are_generic(params: &[Param]) -> bool {

@@ -1,6 +1,6 @@
 //! Tensors over memory that someone else owns.
 //!
-//! The [`Tensor`] inside each of these types has no lifetime of its own, so it is never handed out,
+//! The [`Tensor`] inside a [`TensorRef`] has no lifetime of its own, so it is never handed out,
 //! and an eager call never keeps it or makes it an output.
 #![expect(unsafe_code)]
 
@@ -10,7 +10,6 @@ use std::marker::PhantomData;
 use super::Tensor;
 use super::layout::element_count;
 use crate::error::error;
-use crate::view::{AnyOutput, Output};
 use crate::{DType, Element, Result};
 
 /// Borrowed elements, which any op takes in place of a [`Tensor`], with no copy.
@@ -84,7 +83,7 @@ impl<'a> TensorRef<'a> {
 
     /// A contiguous copy.
     pub fn to_tensor(&self) -> Result<Tensor> {
-        self.0.view().to_tensor()
+        self.0.elements().to_tensor()
     }
 }
 
@@ -94,76 +93,11 @@ impl fmt::Debug for TensorRef<'_> {
     }
 }
 
-/// What `run_into` can write an output to: a mutable slice, array or vector, an [`Output`], or a `&mut Tensor`.
-///
-/// It must have the output's dtype. With one axis it needs the output's length, and otherwise its shape.
-#[diagnostic::on_unimplemented(
-    message = "an op cannot write to `{Self}`",
-    note = "pass a `&mut [T]`, a `&mut Vec<T>`, an `Output` or a `&mut Tensor`"
-)]
-pub trait Destination {
-    #[doc(hidden)]
-    fn into_target<'a>(self) -> Result<Target<'a>>
-    where
-        Self: 'a;
-}
-
-/// A [`Destination`] without its type.
-#[derive(Debug)]
-pub struct Target<'a>(pub(crate) Tensor, PhantomData<&'a mut [u8]>);
-
-impl<'a> Target<'a> {
-    fn new(output: AnyOutput<'a>) -> Self {
-        let (data, shape) = (output.data(), output.shape());
-        // SAFETY: the output is an exclusive borrow of its whole shape, which this takes over.
-        Self(
-            unsafe { Tensor::lent_any(data, output.dtype(), shape, None, shape.iter().product()) },
-            PhantomData,
-        )
-    }
-
-    /// The same elements, to be read by the generated kernel that writes them.
-    pub(crate) fn alias(&self) -> Tensor {
-        // SAFETY: the caller keeps it no longer than `self`, and makes no slice of it.
-        unsafe { Tensor::lent_any(self.0.data(), self.0.dtype(), self.0.shape(), None, self.0.len()) }
-    }
-}
-
-macro_rules! destinations {
-    ($([$($generics:tt)*] $type:ty: |$this:pat_param| $target:expr,)*) => {$(
-        impl<$($generics)*> Destination for $type {
-            fn into_target<'a>(self) -> Result<Target<'a>>
-            where
-                Self: 'a,
-            {
-                let $this = self;
-                $target
-            }
-        }
-    )*};
-}
-
-destinations! {
-    [] AnyOutput<'_>: |output| Ok(Target::new(output)),
-    [E: Element] Output<'_, E>: |output| {
-        let shape = output.shape();
-        AnyOutput::new(output.into_slice(), shape)?.into_target()
-    },
-    [E: Element] &mut [E]: |elements| {
-        let shape = [elements.len()];
-        Ok(Target(Target::new(AnyOutput::new(elements, &shape)?).0, PhantomData))
-    },
-    [E: Element] &mut Vec<E>: |elements| elements.as_mut_slice().into_target(),
-    [E: Element, const N: usize] &mut [E; N]: |elements| elements.as_mut_slice().into_target(),
-    [] &mut Tensor: |tensor| tensor.make_writable().map(|()| Target::new(tensor.output())),
-}
-
 #[cfg(feature = "ndarray")]
 mod arrays {
-    use ndarray::{ArrayView, ArrayViewD, ArrayViewMut, Dimension};
+    use ndarray::{ArrayView, ArrayViewD, Dimension};
 
     use super::*;
-    use crate::tensor::layout::Dims;
 
     impl<'a, E: Element, D: Dimension> TryFrom<ArrayView<'a, E, D>> for TensorRef<'a> {
         type Error = crate::Error;
@@ -180,27 +114,11 @@ mod arrays {
         }
     }
 
-    impl<E: Element, D: Dimension> Destination for ArrayViewMut<'_, E, D> {
-        fn into_target<'a>(self) -> Result<Target<'a>>
-        where
-            Self: 'a,
-        {
-            let shape = Dims::from_slice(self.shape());
-            let elements = self.into_slice().ok_or_else(|| {
-                error!(
-                    Shape,
-                    "the array to write to is not in row-major order; write to one that is, and `assign` it"
-                )
-            })?;
-            Ok(Target(Target::new(AnyOutput::new(elements, &shape)?).0, PhantomData))
-        }
-    }
-
     impl Tensor {
         /// The elements as an ndarray view, with no copy.
         pub fn as_array<E: Element>(&self) -> Result<ArrayViewD<'_, E>> {
             use ndarray::ShapeBuilder;
-            let (span, _) = self.view().typed::<E>()?.span();
+            let (span, _) = self.view()?.typed::<E>()?.span();
             // ndarray takes a negative stride in two's complement.
             let strides: Vec<_> = self
                 .strides()

@@ -4,7 +4,7 @@ use std::fmt::{self, Write};
 
 use super::Tensor;
 use super::layout::Dims;
-use crate::{Element, Scalar, with_element};
+use crate::{Device, Element, Scalar, with_element};
 
 /// A tensor with more elements than this prints only `EDGE` at each end of each axis.
 const WHOLE: usize = 1000;
@@ -28,7 +28,7 @@ fn pieces(tensor: &Tensor, edge: Option<usize>) -> (Vec<Piece>, bool) {
     let (mut index, mut pieces) = (Dims::from_elem(0, shape.len()), Vec::new());
     while pieces.len() < 2 * MOST {
         let element = with_element!(tensor.dtype(), E => {
-            tensor.view().typed::<E>().ok().and_then(|view| view.get(&index)).map(E::to_scalar)
+            tensor.elements().typed::<E>().ok().and_then(|view| view.get(&index)).map(E::to_scalar)
         });
         pieces.extend(element.map(Piece::Element));
         let Some(axis) = (0..shape.len()).rfind(|&axis| index[axis] + 1 < shape[axis]) else {
@@ -54,10 +54,23 @@ fn float_format(values: &[f64], precision: Option<usize>) -> impl Fn(f64) -> Str
     move |value| if scientific { format!("{value:.digits$e}") } else { format!("{value:.digits$}") }
 }
 
-/// Prints the elements, then the dtype and shape. `{:.2}` sets the decimals, and `{:#}` prints up
+/// Prints the elements, then the dtype and shape, and the device if it is not the host. `{:.2}` sets the decimals, and `{:#}` prints up
 /// to 10,000 elements without leaving out the middle.
 impl fmt::Display for Tensor {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if let Some(held) = self.resource() {
+            return write!(f, "handle to a `{}` on {:#}", held.type_name, held.device);
+        }
+        match self.readable("Display") {
+            Ok(readable) => readable.print(f)?,
+            Err(error) => write!(f, "<{error}> {}{:?}", self.dtype(), self.shape())?,
+        }
+        if self.device() == Device::HOST { Ok(()) } else { write!(f, " on {:#}", self.device()) }
+    }
+}
+
+impl Tensor {
+    fn print(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let rank = self.rank();
         if self.is_empty() {
             return write!(f, "[] {}{:?}", self.dtype(), self.shape());

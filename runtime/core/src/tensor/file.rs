@@ -69,7 +69,7 @@ pub fn save<'a>(
         if name == "__metadata__" {
             return Err(error!(Argument, "the format reserves the name {name:?}; rename that tensor"));
         }
-        if entries.insert(name.to_owned(), Entry(tensor.contiguous()?)).is_some() {
+        if entries.insert(name.to_owned(), Entry(tensor.readable("save")?.contiguous()?)).is_some() {
             return Err(error!(Argument, "two tensors are named {name:?}; rename one"));
         }
     }
@@ -103,7 +103,7 @@ impl safetensors::View for Entry {
     }
 
     fn data(&self) -> Cow<'_, [u8]> {
-        self.0.view().as_bytes().expect("an entry is contiguous").into()
+        self.0.elements().as_bytes().expect("an entry is contiguous").into()
     }
 
     fn data_len(&self) -> usize {

@@ -133,6 +133,15 @@ pub fn broadcast_shapes<'a>(shapes: impl IntoIterator<Item = &'a [usize], IntoIt
     Ok(result)
 }
 
+/// The stride along `axis` once a layout is broadcast to `rank` axes.
+#[inline]
+pub(crate) fn broadcast_stride(shape: &[usize], strides: &[isize], axis: usize, rank: usize) -> isize {
+    match (axis + shape.len()).checked_sub(rank) {
+        Some(axis) if shape[axis] != 1 => strides[axis],
+        _ => 0,
+    }
+}
+
 /// Strides that give a strided layout a new shape of the same, non-zero, length, if any can.
 pub(super) fn reshaped_strides(old: &Layout, shape: &[usize]) -> Option<Dims<isize>> {
     let mut axes = old.shape.iter().zip(&old.strides).filter(|(extent, _)| **extent > 1).rev();

@@ -1,6 +1,8 @@
 //! Tensors: making, viewing and reading them.
 
+mod attachment;
 mod borrowed;
+mod destination;
 mod display;
 #[cfg(feature = "safetensors")]
 pub mod file;
@@ -9,13 +11,15 @@ mod node;
 mod operators;
 mod views;
 
-pub use borrowed::{Destination, Target, TensorRef};
+pub use borrowed::TensorRef;
+pub(crate) use destination::check_fit;
+pub use destination::{Destination, Target};
 pub use node::Tensor;
 pub(crate) use node::{SMALL_BYTES, clear_shelves, reach};
 
 use crate::cpu::Cpu;
 use crate::error::error;
-use crate::view::AnyOutput;
+use crate::view::{AnyOutput, AnyView};
 use crate::{DType, Element, Result, Scalar, with_element};
 
 impl Tensor {
@@ -70,7 +74,7 @@ impl Tensor {
 
     /// The shape as an array, for `let [batch, tokens] = x.dims()?`.
     pub fn dims<const RANK: usize>(&self) -> Result<[usize; RANK]> {
-        self.view().dims()
+        crate::view::dims(self.shape())
     }
 
     /// The distance between neighbours along each axis, in elements.
@@ -103,14 +107,32 @@ impl Tensor {
         self.layout().contiguous
     }
 
-    /// This tensor if it is contiguous, otherwise a contiguous copy.
+    /// This tensor if it is contiguous, otherwise a contiguous copy on the same device.
     pub fn contiguous(&self) -> Result<Self> {
-        if self.is_contiguous() { Ok(self.clone()) } else { self.view().to_tensor() }
+        if self.is_contiguous() { Ok(self.clone()) } else { self.duplicate() }
     }
 
-    /// The elements of a contiguous tensor, with no copy.
+    /// The elements of a tensor on a CPU device, borrowed.
+    #[inline]
+    pub fn view(&self) -> Result<AnyView<'_>> {
+        self.check_readable().map(|()| self.elements())
+    }
+
+    #[inline]
+    fn check_readable(&self) -> Result<()> {
+        if self.home().is_cpu() {
+            return Ok(());
+        }
+        Err(error!(
+            Device,
+            "the elements are on {:#}; use `to_vec`, or call `to_device(\"cpu\")` first",
+            self.location()?
+        ))
+    }
+
+    /// The elements of a contiguous tensor on a CPU device, with no copy.
     pub fn as_slice<E: Element>(&self) -> Result<&[E]> {
-        let elements = self.view().typed()?.as_slice();
+        let elements = self.view()?.typed()?.as_slice();
         elements.ok_or_else(|| {
             error!(Shape, "the elements are not contiguous; call `contiguous` first, or use `to_vec`")
         })
@@ -118,26 +140,32 @@ impl Tensor {
 
     /// The elements, for writing. They are copied first if they are shared or not contiguous.
     pub fn as_mut_slice<E: Element>(&mut self) -> Result<&mut [E]> {
+        self.check_readable()?;
         self.make_writable()?;
         Ok(self.output().typed()?.into_slice())
     }
 
     pub(crate) fn make_writable(&mut self) -> Result<()> {
+        self.location()?;
+        self.drop_mirrors();
         if !self.is_writable() {
-            *self = self.view().to_tensor()?;
+            *self = self.duplicate()?;
         }
         Ok(())
     }
 
-    /// A copy of the elements, in row-major order.
+    /// A copy of the elements, in row-major order, from whichever device has them.
     pub fn to_vec<E: Element>(&self) -> Result<Vec<E>> {
-        let (view, len) = (self.view().typed::<E>()?, self.len());
+        if !self.home().is_cpu() {
+            return self.readable("to_vec")?.to_vec();
+        }
+        let (view, len) = (self.elements().typed::<E>()?, self.len());
         let mut elements = bytemuck::try_zeroed_vec(len).map_err(|()| {
             error!(Memory, "cannot allocate a vector of {len} elements; read a slice of the tensor")
         })?;
         match view.as_slice() {
             Some(slice) => elements.copy_from_slice(slice),
-            None => AnyOutput::new(&mut elements, self.shape())?.copy_from(&Cpu::current()?, self.view())?,
+            None => AnyOutput::new(&mut elements, self.shape())?.copy_from(&Cpu::current()?, *view)?,
         }
         Ok(elements)
     }
@@ -145,7 +173,8 @@ impl Tensor {
     /// The only element.
     pub fn item<E: Element>(&self) -> Result<E> {
         match self.len() {
-            1 => Ok(self.as_slice()?[0]),
+            1 if self.home().is_cpu() => Ok(self.as_slice()?[0]),
+            1 => self.readable("item")?.item(),
             _ => Err(error!(
                 Shape,
                 "`item` needs one element, but the shape is {:?}; use `to_vec`",

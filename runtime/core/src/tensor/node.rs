@@ -6,10 +6,13 @@
 
 use std::cell::Cell;
 use std::mem::{self, ManuallyDrop};
+use std::sync::OnceLock;
 
 use triomphe::{Arc, UniqueArc};
 
+use super::attachment::Attachment;
 use super::layout::{Layout, element_count};
+use crate::device::Home;
 use crate::error::error;
 use crate::memory::Buffer;
 use crate::view::{AnyOutput, AnyView};
@@ -24,7 +27,7 @@ pub struct Tensor(ManuallyDrop<Arc<Node>>);
 
 struct Node {
     data: *mut u8,
-    dtype: DType,
+    tag: Tag,
     /// Where the node goes when it is dropped: 0 if it has no buffer to keep.
     shelf: u8,
     /// The shelf that has room for a tensor of this dtype and shape.
@@ -38,6 +41,15 @@ struct Node {
     /// The tensor that owns a view's memory.
     base: Option<Tensor>,
     buffer: Buffer,
+    attachment: OnceLock<Box<Attachment>>,
+}
+
+/// Side by side, so that both are compared or copied at once.
+#[derive(Clone, Copy)]
+#[repr(C, align(2))]
+struct Tag {
+    dtype: DType,
+    home: Home,
 }
 
 // SAFETY: `data` points into memory that the node keeps alive, and shared memory is only read.
@@ -94,7 +106,7 @@ fn fresh(shelf: usize, buffer: Buffer) -> UniqueArc<Node> {
     let (data, shelf) = (buffer.data(), shelf as u8);
     UniqueArc::new(Node {
         data,
-        dtype: DType::U8,
+        tag: Tag { dtype: DType::U8, home: Home::HOST },
         shelf,
         fitting_shelf: 0,
         depth: 0,
@@ -103,6 +115,7 @@ fn fresh(shelf: usize, buffer: Buffer) -> UniqueArc<Node> {
         layout: Layout::SCALAR,
         base: None,
         buffer,
+        attachment: OnceLock::new(),
     })
 }
 
@@ -147,8 +160,16 @@ impl Drop for Tensor {
     }
 }
 
+#[cold]
+fn detach(node: &mut Node) {
+    node.attachment.take();
+}
+
 fn recycle(node: Arc<Node>) {
     let Ok(mut node) = Arc::try_unique(node) else { return };
+    if node.attachment.get_mut().is_some() {
+        detach(&mut node);
+    }
     if node.shelf == 0 && node.base.take().is_none() {
         node.buffer = Buffer::NONE;
     }
@@ -167,31 +188,39 @@ fn recycle(node: Arc<Node>) {
 
 impl Tensor {
     #[inline(always)]
-    fn seal(mut node: UniqueArc<Node>, dtype: DType) -> Self {
-        (node.dtype, node.fitting_shelf) = (dtype, shelf_for(node.layout.len * dtype.size()));
+    fn seal(mut node: UniqueArc<Node>, dtype: DType, home: Home) -> Self {
+        (node.tag, node.fitting_shelf) = (Tag { dtype, home }, shelf_for(node.layout.len * dtype.size()));
         Self(ManuallyDrop::new(node.shareable()))
     }
 
     /// A contiguous tensor whose elements are valid but arbitrary.
+    #[inline]
     pub(crate) fn unfilled(dtype: DType, shape: &[usize]) -> Result<Self> {
+        Self::unfilled_at(Home::HOST, dtype, shape)
+    }
+
+    /// [`unfilled`](Self::unfilled), at a home whose memory is the host's.
+    pub(crate) fn unfilled_at(home: Home, dtype: DType, shape: &[usize]) -> Result<Self> {
         let len = element_count(shape)?;
         let (bytes, shelf) = (len * dtype.size(), shelf_for(len * dtype.size()).into());
         let mut node = take(shelf).map_or_else(|| allocate(shelf, bytes), Ok)?;
         node.layout.set_contiguous(shape, len);
         node.make_valid(dtype);
-        Ok(Self::seal(node, dtype))
+        Ok(Self::seal(node, dtype, home))
     }
 
-    /// [`unfilled`](Self::unfilled), in the dtype and shape of `self`.
+    /// [`unfilled`](Self::unfilled), in the dtype, shape and home of `self`.
     #[inline(always)]
     pub(crate) fn unfilled_like(&self) -> Result<Self> {
-        let Node { dtype, fitting_shelf, ref layout, .. } = **self.0;
-        let Some(mut node) = take(fitting_shelf.into()) else { return Self::unfilled(dtype, &layout.shape) };
+        let Node { tag, fitting_shelf, ref layout, .. } = **self.0;
+        let Some(mut node) = take(fitting_shelf.into()) else {
+            return Self::unfilled_at(tag.home, tag.dtype, &layout.shape);
+        };
         if layout.packed == 0 || node.layout.packed != layout.packed {
             node.layout.replace_contiguous(&layout.shape, layout.len);
         }
-        node.make_valid(dtype);
-        (node.dtype, node.fitting_shelf) = (dtype, fitting_shelf);
+        node.make_valid(tag.dtype);
+        (node.tag, node.fitting_shelf) = (tag, fitting_shelf);
         Ok(Self(ManuallyDrop::new(node.shareable())))
     }
 
@@ -211,7 +240,7 @@ impl Tensor {
         }
         let mut node = owning(Buffer::adopt(elements));
         node.layout.set_contiguous(shape, len);
-        Ok(Self::seal(node, E::DTYPE))
+        Ok(Self::seal(node, E::DTYPE, Home::HOST))
     }
 
     /// A tensor over someone else's memory, which is row-major if there are no strides.
@@ -237,7 +266,7 @@ impl Tensor {
                 node.layout.set(shape, &used.collect::<super::layout::Dims<isize>>(), len);
             }
         }
-        Self::seal(node, dtype)
+        Self::seal(node, dtype, Home::HOST)
     }
 
     /// # Safety
@@ -266,8 +295,8 @@ impl Tensor {
     fn share(&self, mut node: UniqueArc<Node>, offset: isize) -> Self {
         node.data = self.0.data.wrapping_offset(offset * self.dtype().size() as isize);
         node.has_foreign_gaps = self.0.has_foreign_gaps;
-        node.base = Some(self.0.base.as_ref().unwrap_or(self).clone());
-        Self::seal(node, self.dtype())
+        node.base = Some(self.root().clone());
+        Self::seal(node, self.dtype(), self.home())
     }
 
     /// The same elements under a new shape, if they are contiguous and as many.
@@ -298,7 +327,48 @@ impl Tensor {
     /// The type of the elements.
     #[inline]
     pub fn dtype(&self) -> DType {
-        self.0.dtype
+        self.0.tag.dtype
+    }
+
+    #[inline(always)]
+    pub(crate) fn home(&self) -> Home {
+        self.0.tag.home
+    }
+
+    /// Whether `other` has the same dtype and home.
+    #[inline(always)]
+    pub(crate) fn is_akin(&self, other: &Self) -> bool {
+        let bits = |Tag { dtype, home }| u16::from_ne_bytes([dtype as u8, home.bits()]);
+        bits(self.0.tag) == bits(other.0.tag)
+    }
+
+    /// Gives a tensor in host memory, which nothing shares, to another home that uses such memory.
+    #[inline]
+    pub(crate) fn move_to(&mut self, home: Home) {
+        if self.home() != home {
+            assert!(self.home().is_in_host_memory() && home.is_in_host_memory());
+            Arc::get_mut(&mut self.0).expect("nothing shares the tensor").tag.home = home;
+        }
+    }
+
+    /// The tensor that owns the memory.
+    #[inline(always)]
+    pub(super) fn root(&self) -> &Self {
+        self.0.base.as_ref().unwrap_or(self)
+    }
+
+    /// Whether the memory is someone else's, so that the tensor must not outlive the call.
+    pub(crate) fn is_lent(&self) -> bool {
+        self.root().0.buffer.is_none()
+    }
+
+    pub(super) fn attachment(&self) -> &OnceLock<Box<Attachment>> {
+        &self.0.attachment
+    }
+
+    /// Drops the copies on other devices, if nothing shares the tensor.
+    pub(super) fn drop_mirrors(&mut self) {
+        Arc::get_mut(&mut self.0).map(detach);
     }
 
     #[inline(always)]
@@ -318,18 +388,23 @@ impl Tensor {
         self.0.data
     }
 
-    /// The elements, borrowed.
+    /// The elements, for the runtime's own kernels and copies.
+    ///
+    /// # Panics
+    /// If they are not in host memory.
     #[inline]
-    pub fn view(&self) -> AnyView<'_> {
+    pub(crate) fn elements(&self) -> AnyView<'_> {
+        assert!(self.home().is_in_host_memory());
         // SAFETY: the invariant, and the borrow keeps `self` from being a writer.
         unsafe { AnyView::from_raw(self.data(), self.dtype(), self.layout()) }
     }
 
-    /// Whether this is contiguous, and nothing else can see its elements.
+    /// Whether this is contiguous, nothing else can see its elements, and no mirror would go stale.
     #[inline(always)]
     pub(crate) fn is_writable(&self) -> bool {
         self.is_contiguous()
             && self.0.is_unique()
+            && self.0.attachment.get().is_none()
             && self.0.base.as_ref().is_none_or(|base| base.0.is_unique())
     }
 
@@ -339,7 +414,7 @@ impl Tensor {
     /// Unless [`is_writable`](Self::is_writable), as a new tensor is.
     #[inline]
     pub(crate) fn output(&mut self) -> AnyOutput<'_> {
-        assert!(self.is_writable());
+        assert!(self.is_writable() && self.home().is_in_host_memory());
         // SAFETY: the invariant, and this is the only handle.
         unsafe { AnyOutput::from_raw(self.data(), self.dtype(), self.layout()) }
     }

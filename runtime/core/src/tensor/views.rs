@@ -3,7 +3,7 @@
 use std::ops::{Bound, RangeBounds};
 
 use super::Tensor;
-use super::layout::{Dims, element_count, reshaped_strides, resolve_axis};
+use super::layout::{Dims, broadcast_stride, element_count, reshaped_strides, resolve_axis};
 use crate::error::error;
 use crate::{Axis, Result};
 
@@ -119,9 +119,8 @@ impl Tensor {
                 "cannot expand {old:?} to {shape:?}: only an axis of extent 1 can grow"
             ));
         }
-        let view = self.view();
         let strides: Dims<isize> =
-            (0..shape.len()).map(|axis| view.broadcast_stride(axis, shape.len())).collect();
+            (0..shape.len()).map(|axis| broadcast_stride(old, self.strides(), axis, shape.len())).collect();
         self.restrided(shape, &strides, 0)
     }
 

@@ -10,7 +10,7 @@ use std::ops::Deref;
 use std::slice;
 
 use crate::cpu::Cpu;
-use crate::tensor::layout::Layout;
+use crate::tensor::layout::{Layout, broadcast_stride};
 use crate::tensor::reach;
 use crate::{DType, Element, Result, Tensor};
 
@@ -71,10 +71,7 @@ impl<'a> AnyView<'a> {
     /// The stride along `axis` once the view is broadcast to `rank` axes.
     #[inline]
     pub fn broadcast_stride(&self, axis: usize, rank: usize) -> isize {
-        match (axis + self.shape.len()).checked_sub(rank) {
-            Some(axis) if self.shape[axis] != 1 => self.strides[axis],
-            _ => 0,
-        }
+        broadcast_stride(self.shape, self.strides, axis, rank)
     }
 
     /// The number of elements.

@@ -20,6 +20,6 @@ fn check_dtype(found: DType, wanted: DType) -> Result<()> {
     ))
 }
 
-fn dims<const RANK: usize>(shape: &[usize]) -> Result<[usize; RANK]> {
+pub(crate) fn dims<const RANK: usize>(shape: &[usize]) -> Result<[usize; RANK]> {
     shape.try_into().map_err(|_| error!(Shape, "expected {RANK} axes, but the shape is {shape:?}"))
 }

@@ -44,9 +44,10 @@ impl Call<'_> {
         let widen = |view: AnyView<'_>| view.converted(cpu, DType::F32);
         let (a, b, bias) = (widen(self.a)?, widen(self.b)?, self.bias.map(widen).transpose()?);
         let mut result = Tensor::zeros(DType::F32, output.shape())?;
-        let call = Call { a: a.view(), b: b.view(), bias: bias.as_ref().map(Tensor::view), ..self };
+        let call =
+            Call { a: a.view()?, b: b.view()?, bias: bias.as_ref().map(Tensor::view).transpose()?, ..self };
         call.run(cpu, routines, AnyOutput::new(result.as_mut_slice::<f32>()?, output.shape())?)?;
-        output.copy_from(cpu, result.view())
+        output.copy_from(cpu, result.view()?)
     }
 
     pub fn run<E: Term>(self, cpu: &Cpu, routines: &Routines<E>, output: AnyOutput<'_>) -> Result<()> {

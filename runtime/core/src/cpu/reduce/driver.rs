@@ -115,7 +115,7 @@ pub(crate) unsafe fn run(
     } else {
         // SAFETY: the caller's promise holds for the copy.
         return unsafe {
-            run(cpu, entry, input.converted(cpu, input.dtype())?.view(), axes, output, attributes)
+            run(cpu, entry, input.converted(cpu, input.dtype())?.elements(), axes, output, attributes)
         };
     };
     // The lanes follow the last axis, unless it is too short to fill them and the other way is longer.

@@ -1,0 +1,130 @@
+//! A call that needs the placer: choose a device, bring the inputs there, run, and tell of it.
+
+use smallvec::SmallVec;
+
+use super::argument::{Argument, Passed};
+use super::invocation::Invocation;
+use super::operand::{Held, check_dtype};
+use super::{Slots, composite};
+use crate::device::Home;
+use crate::error::error;
+use crate::placement::{Handler, Mover, Placement, Scope};
+use crate::tensor::Target;
+use crate::{DType, Device, Result};
+
+/// The destinations of updated inputs that are not on the op's device, by position. Copies stand in for them.
+type Displaced<'a> = Vec<(usize, Target<'a>)>;
+
+#[inline(never)]
+pub(super) fn call(
+    call: &mut Invocation<'_, '_>,
+    key: DType,
+    targets: &mut [Target<'_>],
+    slots: &mut Slots,
+) -> Result<()> {
+    check_handles(call)?;
+    let placement = Scope::place(call.op, key, call.arguments)?;
+    let mut mover = Mover::new(call.op.name(), placement);
+    let displaced = bring_inputs(call, key, placement.device, &mut mover)?;
+    let result = run(call, key, placement, targets, slots, &mut mover)
+        .and_then(|()| return_updates(call, displaced, &mut mover));
+    mover.finish();
+    result
+}
+
+/// Only a resource parameter takes a handle, unless the op merely passes its inputs on.
+fn check_handles(call: &Invocation<'_, '_>) -> Result<()> {
+    let signature = call.op.signature();
+    let is_handle = |argument: &Argument<'_>| argument.tensors().any(|tensor| tensor.home() == Home::HANDLE);
+    let mut inputs = signature.inputs.iter().zip(&*call.arguments);
+    match inputs.find(|(param, argument)| is_handle(argument) && !param.is_resource()) {
+        Some((param, _)) if !signature.traits.forwards => Err(error!(
+            Argument,
+            "`{}` is a handle to a resource, not a tensor; pass what you read from the resource", param.name
+        )),
+        _ => Ok(()),
+    }
+}
+
+fn bring_inputs<'a>(
+    call: &mut Invocation<'_, 'a>,
+    key: DType,
+    device: Device,
+    mover: &mut Mover,
+) -> Result<Displaced<'a>> {
+    let (op, signature) = (call.op, call.op.signature());
+    let mut displaced = Displaced::new();
+    for (index, (param, argument)) in signature.inputs.iter().zip(&mut *call.arguments).enumerate() {
+        let to = signature.traits.input_device(index, device);
+        let must_move =
+            |home: Home| home != to.home() && home != Home::HANDLE && !signature.traits.metadata_only;
+        for arg in argument.args_mut() {
+            // A number is made where it is needed.
+            let Some(tensor) = arg.as_tensor() else { continue };
+            if must_move(tensor.home()) {
+                Mover::permit(op, index, tensor, to)?;
+                check_dtype(op, param, key, tensor)?;
+                let is_kept = matches!(arg.0, Held::Borrowed(_)) && !signature.traits.always_copies();
+                let copy = if is_kept {
+                    mover.mirror(param.name, tensor, to)
+                } else {
+                    mover.copy(param.name, tensor, to)
+                };
+                arg.0 = Held::Owned(copy?);
+            } else {
+                check_dtype(op, param, key, tensor)?;
+            }
+        }
+        if let Passed::InPlace(target) = &mut argument.0
+            && must_move(target.tensor().home())
+        {
+            Mover::permit(op, index, target.tensor(), to)?;
+            let stand_in = Target::owning(mover.copy(param.name, target.tensor(), to)?);
+            displaced.push((index, std::mem::replace(target, stand_in)));
+        }
+    }
+    Ok(displaced)
+}
+
+fn run(
+    call: &mut Invocation<'_, '_>,
+    key: DType,
+    placement: Placement,
+    targets: &mut [Target<'_>],
+    slots: &mut Slots,
+    mover: &mut Mover,
+) -> Result<()> {
+    let (signature, device) = (call.op.signature(), placement.device);
+    let has_kernel = placement.handler() != Handler::Fallback && !call.op.works_on_tensors();
+    let mut is_written = SmallVec::<[bool; 8]>::new();
+    for (index, (target, slot)) in targets.iter_mut().zip(&mut *slots).enumerate() {
+        is_written.push(
+            has_kernel && target.tensor().home() == signature.traits.output_device(index, device).home(),
+        );
+        *slot = is_written[index].then(|| target.lend()).transpose()?;
+    }
+    if has_kernel {
+        device.driver().run(device, call, key, slots)?;
+    } else {
+        composite::run(call, key, placement, slots, mover)?;
+    }
+    for (index, (target, slot)) in targets.iter_mut().zip(slots).enumerate() {
+        if let Some(result) = slot.take().filter(|_| !is_written[index]) {
+            target.fill(result, |result, to| {
+                mover.copy(signature.outputs.get(index).map_or("output", |param| param.name), result, to)
+            })?;
+        }
+    }
+    Ok(())
+}
+
+/// An updated tensor stays on its own device.
+fn return_updates(call: &Invocation<'_, '_>, displaced: Displaced<'_>, mover: &mut Mover) -> Result<()> {
+    for (index, mut target) in displaced {
+        let name = call.op.signature().inputs[index].name;
+        for updated in call.arguments[index].tensors() {
+            target.fill(updated.clone(), |updated, to| mover.copy(name, updated, to))?;
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,141 @@
+//! The arguments of a call as whole tensors, and the states of its resources.
+
+use std::any::Any;
+use std::sync::MutexGuard;
+
+use smallvec::SmallVec;
+
+use super::{Attribute, FromAttribute, Kind, OpDef};
+use crate::device::Home;
+use crate::eager::Invocation;
+use crate::error::error;
+use crate::resource::{Held, State, downcast};
+use crate::tensor::layout::Dims;
+use crate::{Device, Result, Tensor};
+
+/// An op's `run` function, behind the shim that unpacks its arguments.
+pub(crate) type Run = fn(&TensorCall<'_>, &mut States<'_>) -> Result<Results>;
+
+#[doc(hidden)]
+pub type Results = SmallVec<[Tensor; 1]>;
+
+/// One call of an op, with inputs that have been checked and brought to its device.
+#[derive(Debug)]
+pub struct TensorCall<'a> {
+    op: &'static OpDef,
+    device: Device,
+    inputs: SmallVec<[SmallVec<[Tensor; 1]>; 4]>,
+    axes: Dims,
+    attributes: &'a [Attribute<'a>],
+}
+
+impl<'a> TensorCall<'a> {
+    pub(crate) fn new(call: &Invocation<'a, '_>, device: Device) -> Result<Self> {
+        let traits = &call.op.signature().traits;
+        let inputs = call.arguments.iter().enumerate().map(|(index, argument)| {
+            let to = traits.input_device(index, device);
+            let keep = |tensor: &Tensor| match tensor.home() {
+                // Only a number, which has just become a tensor, can still be on the host.
+                Home::HOST if to != Device::HOST && !traits.metadata_only => to.driver().upload(tensor, to),
+                // Whoever gets these may keep them, so none may borrow the caller's memory.
+                _ => tensor.owned(),
+            };
+            argument.tensors().map(keep).collect()
+        });
+        let inputs: SmallVec<[SmallVec<[Tensor; 1]>; 4]> = inputs.collect::<Result<_>>()?;
+        let is_reduction = call.op.signature().kind == Kind::Reduce;
+        let axes = if is_reduction { call.axes.resolve(inputs[0][0].shape())?.0 } else { Dims::new() };
+        Ok(Self { op: call.op, device, inputs, axes, attributes: call.attributes })
+    }
+
+    /// The op.
+    pub fn op(&self) -> &'static OpDef {
+        self.op
+    }
+
+    /// The tensors of input `index`: one, or for an optional input or a list, any number.
+    pub fn input(&self, index: usize) -> &[Tensor] {
+        self.inputs.get(index).map_or(&[], |tensors| tensors)
+    }
+
+    /// The axes of a reduction, in rising order.
+    pub fn axes(&self) -> &[usize] {
+        &self.axes
+    }
+
+    /// The attributes, in the order of the signature.
+    pub fn attributes(&self) -> &'a [Attribute<'a>] {
+        self.attributes
+    }
+
+    #[doc(hidden)]
+    pub fn attribute<A: FromAttribute<'a>>(&self, index: usize) -> A {
+        A::from_attribute(self.attributes[index]).expect("the signature has this attribute")
+    }
+
+    /// A handle to a new resource on the op's device.
+    #[doc(hidden)]
+    pub fn hold<R: Send + 'static>(&self, state: R) -> Tensor {
+        Tensor::handle(Held::new(state, self.device))
+    }
+
+    pub(crate) fn into_tensors(self) -> impl Iterator<Item = Tensor> {
+        self.inputs.into_iter().flatten()
+    }
+}
+
+/// The handles of a call, each with the position of its input. Every call locks them in the order
+/// of their addresses, so none deadlocks.
+#[derive(Default)]
+pub(crate) struct Handles(Vec<(usize, Tensor)>);
+
+type Locks<'a> = Vec<(usize, MutexGuard<'a, State>)>;
+
+impl Handles {
+    pub fn of(call: &Invocation<'_, '_>) -> Result<Self> {
+        let params = call.op.signature().inputs;
+        let mut handles = Vec::new();
+        for (index, param) in params.iter().enumerate().filter(|(_, param)| param.is_resource()) {
+            let handle = call.arguments[index].tensors().find(|tensor| tensor.resource().is_some());
+            let missing = || error!(Argument, "`{}` is an ordinary tensor; pass a resource", param.name);
+            handles.push((index, handle.ok_or_else(missing)?.clone()));
+        }
+        let address = |handle: &(usize, Tensor)| handle.1.resource().map(std::ptr::from_ref);
+        handles.sort_by_key(address);
+        if let Some(pair) = handles.windows(2).find(|pair| address(&pair[0]) == address(&pair[1])) {
+            let [first, second] = [0, 1].map(|side| params[pair[side].0].name);
+            return Err(error!(
+                Argument,
+                "`{first}` and `{second}` are the same resource; pass two different ones"
+            ));
+        }
+        Ok(Self(handles))
+    }
+
+    #[inline]
+    pub fn lock(&self) -> Locks<'_> {
+        let mut locks = Locks::new();
+        for (index, handle) in &self.0 {
+            locks.push((*index, handle.resource().expect("each is a handle").lock()));
+        }
+        locks
+    }
+}
+
+/// The locked value of each resource of a call, with the position of its input.
+#[doc(hidden)]
+#[derive(Debug)]
+pub struct States<'a>(SmallVec<[(usize, &'a mut (dyn Any + Send)); 2]>);
+
+impl<'a> States<'a> {
+    pub(crate) fn new(locks: &'a mut Locks<'_>) -> Self {
+        Self(locks.iter_mut().map(|(index, state)| (*index, &mut ***state)).collect())
+    }
+
+    /// Takes the value of input `index`.
+    pub fn take<R: 'static>(&mut self, index: usize) -> Result<&'a mut R> {
+        let position =
+            self.0.iter().position(|state| state.0 == index).expect("the signature has this resource");
+        downcast(self.0.swap_remove(position).1)
+    }
+}

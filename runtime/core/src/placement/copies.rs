@@ -1,0 +1,188 @@
+//! Copies between devices: the policies, and the one place that makes and counts them.
+
+use std::fmt;
+
+use super::{Event, Placement, Rule, Scope};
+use crate::device::IntoDeviceSpec;
+use crate::error::error;
+use crate::mode::{self, LOG_TARGET};
+use crate::op::OpDef;
+use crate::{DType, Device, Result, Tensor};
+
+/// What happens when an input is not on its op's device.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum CopyPolicy {
+    /// It is copied.
+    #[default]
+    Silent,
+    /// It is copied, with a warning to `tracing`.
+    Warn,
+    /// It is an error.
+    Explicit,
+    /// An `i32` tensor is copied, and any other is an error.
+    SilentForInt32,
+}
+
+/// One copy of a tensor.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Transfer {
+    /// The parameter that the tensor was for.
+    pub parameter: &'static str,
+    /// Where it was.
+    pub from: Device,
+    /// Where it went.
+    pub to: Device,
+    /// Its size.
+    pub bytes: usize,
+}
+
+impl fmt::Display for Transfer {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "`{}` from {:#} to {:#} ({} bytes)", self.parameter, self.from, self.to, self.bytes)
+    }
+}
+
+/// Makes the copies of one call, and then tells of the call.
+pub(crate) struct Mover {
+    name: &'static str,
+    placement: Placement,
+    copies: Vec<Transfer>,
+}
+
+impl Mover {
+    #[inline]
+    pub fn new(name: &'static str, placement: Placement) -> Self {
+        Self { name, placement, copies: Vec::new() }
+    }
+
+    /// Whether the thread's policy lets input `index` of `op` go to the device `to`.
+    pub fn permit(op: &OpDef, index: usize, tensor: &Tensor, to: Device) -> Result<()> {
+        let signature = op.signature();
+        if signature.traits.always_copies() || mode::current().within.is_some() {
+            return Ok(());
+        }
+        let (name, from) = (signature.inputs[index].name, tensor.device());
+        match Scope::with_current(Scope::copy_policy) {
+            CopyPolicy::Silent => {}
+            CopyPolicy::SilentForInt32 if tensor.dtype() == DType::I32 => {}
+            CopyPolicy::Warn => {
+                tracing::warn!(target: LOG_TARGET, op = op.name(), "copying `{name}` from {from:#} to {to:#}");
+            }
+            policy @ (CopyPolicy::Explicit | CopyPolicy::SilentForInt32) => {
+                return Err(error!(
+                    Device,
+                    "input {index}, `{name}`, is on {from:#}, but is needed on {to:#}, and the copy policy is \
+                     {policy:?}; move it with `to_device`, or use `CopyPolicy::Silent`"
+                ));
+            }
+        }
+        Ok(())
+    }
+
+    /// A contiguous copy on another device.
+    pub fn copy(&mut self, parameter: &'static str, tensor: &Tensor, to: Device) -> Result<Tensor> {
+        let (from, bytes) = (tensor.location()?, tensor.len() * tensor.dtype().size());
+        let copy = if from.backend() == to.backend() {
+            from.driver().copy(tensor, to)?
+        } else if from.home().is_cpu() {
+            to.driver().upload(tensor, to)?
+        } else {
+            let mut copy = from.driver().download(tensor)?;
+            copy.move_to(to.home());
+            copy
+        };
+        Scope::with_current(|scope| scope.context().count_copy(bytes));
+        self.copies.push(Transfer { parameter, from, to, bytes });
+        Ok(copy)
+    }
+
+    /// As [`copy`](Self::copy), but the tensor keeps the copy, and an earlier one is used again.
+    pub fn mirror(&mut self, parameter: &'static str, tensor: &Tensor, to: Device) -> Result<Tensor> {
+        if let Some(mirror) = tensor.mirror(to) {
+            return Ok(mirror);
+        }
+        self.copy(parameter, tensor, to).inspect(|copy| tensor.keep_mirror(copy))
+    }
+
+    /// Counts the call if it was relaxed, and gives it to the reports and to `tracing`.
+    #[inline]
+    pub fn finish(self) {
+        let Self { name, placement: Placement { device, rule }, copies } = self;
+        if rule.is_relaxed() {
+            Scope::with_current(|scope| scope.context().count_relaxed());
+        }
+        Event { op: name, device, rule, copies }.publish();
+    }
+}
+
+impl Tensor {
+    /// The device that holds the elements. For a handle, that which holds the resource.
+    pub fn device(&self) -> Device {
+        self.home().device().or_else(|| Some(self.resource()?.device)).unwrap_or(Device::HOST)
+    }
+
+    /// This tensor if `device` matches where it is, and otherwise a copy on the best device that matches.
+    /// No copy policy forbids it.
+    ///
+    /// # Errors
+    /// If no device of the context matches.
+    pub fn to_device(&self, device: impl IntoDeviceSpec) -> Result<Self> {
+        let spec = device.into_device_spec()?;
+        if self.device().is_matched_by(&spec) {
+            return Ok(self.clone());
+        }
+        let placement = Scope::with_current(|scope| scope.destination(&spec));
+        placement
+            .and_then(|placement| self.copied_by("to_device", placement))
+            .map_err(|error| error.in_op("to_device"))
+    }
+
+    /// The tensor where its elements can be read. `reader` names the method that needs them.
+    pub(crate) fn readable(&self, reader: &'static str) -> Result<Self> {
+        if self.home().is_cpu() {
+            return Ok(self.clone());
+        }
+        self.copied_by(reader, Placement { device: Device::HOST, rule: Rule::Requested })
+    }
+
+    fn copied_by(&self, name: &'static str, placement: Placement) -> Result<Self> {
+        let mut mover = Mover::new(name, placement);
+        mover.copy("self", self, placement.device).inspect(|_| mover.finish())
+    }
+
+    /// A contiguous copy on the same device.
+    pub(crate) fn duplicate(&self) -> Result<Self> {
+        let device = self.location()?;
+        device.driver().copy(self, device)
+    }
+
+    /// The device of the elements, if the tensor has any.
+    pub(crate) fn location(&self) -> Result<Device> {
+        self.home().device().ok_or_else(|| {
+            error!(
+                Argument,
+                "this is a handle to a resource, and has no elements; pass it to an op that reads it"
+            )
+        })
+    }
+}
+
+impl Scope {
+    /// The best device that `spec` matches, or one that soft placement puts in its stead.
+    pub(super) fn destination(&self, spec: &crate::DeviceSpec) -> Result<Placement> {
+        let devices = self.context().devices();
+        if let Some(device) = devices.matching(spec).next() {
+            return Ok(Placement { device, rule: Rule::Requested });
+        }
+        if self.context().strictness() != super::Strictness::Soft || !spec.is_local() {
+            return Err(error!(
+                Device,
+                "no device matches {spec}; {}\n  devices: {devices}",
+                devices.advice(spec)
+            ));
+        }
+        let alike = devices.iter().find(|device| Some(&device.backend().device_type()) == spec.device_type());
+        Ok(Placement { device: alike.copied().unwrap_or(Device::HOST), rule: Rule::MissingDevice })
+    }
+}

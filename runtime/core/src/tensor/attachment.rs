@@ -1,0 +1,62 @@
+//! What a tensor can carry beside its elements.
+
+use std::sync::{Mutex, PoisonError};
+
+use super::Tensor;
+use crate::device::Home;
+use crate::resource::Held;
+use crate::{DType, Device, Result};
+
+pub(super) enum Attachment {
+    /// Its copies on other devices.
+    Mirrors(Mutex<Vec<Tensor>>),
+    /// The resource that it is a handle to.
+    Resource(Held),
+}
+
+impl Tensor {
+    /// The dtype of a handle, whose shape is `[]`.
+    pub(crate) const HANDLE_DTYPE: DType = DType::U64;
+
+    pub(crate) fn handle(held: Held) -> Self {
+        let mut handle = Self::scalar(0u64);
+        handle.move_to(Home::HANDLE);
+        handle.attachment().get_or_init(|| Box::new(Attachment::Resource(held)));
+        handle
+    }
+
+    /// Whether this is the [handle](crate::Resource::handle) of a resource.
+    pub fn is_handle(&self) -> bool {
+        self.home() == Home::HANDLE
+    }
+
+    pub(crate) fn resource(&self) -> Option<&Held> {
+        match &**self.root().attachment().get()? {
+            Attachment::Resource(held) => Some(held),
+            Attachment::Mirrors(_) => None,
+        }
+    }
+
+    /// An earlier copy on `device`.
+    pub(crate) fn mirror(&self, device: Device) -> Option<Self> {
+        let Attachment::Mirrors(mirrors) = &**self.attachment().get()? else { return None };
+        let mirrors = mirrors.lock().unwrap_or_else(PoisonError::into_inner);
+        mirrors.iter().find(|mirror| mirror.home() == device.home()).cloned()
+    }
+
+    /// Keeps a copy until this tensor is written or dropped.
+    pub(crate) fn keep_mirror(&self, copy: &Self) {
+        if let Attachment::Mirrors(mirrors) =
+            &**self.attachment().get_or_init(|| Box::new(Attachment::Mirrors(Mutex::default())))
+        {
+            let mut mirrors = mirrors.lock().unwrap_or_else(PoisonError::into_inner);
+            mirrors.retain(|mirror| mirror.home() != copy.home());
+            mirrors.push(copy.clone());
+        }
+    }
+
+    /// A clone, or a copy if the memory is only lent.
+    pub(crate) fn owned(&self) -> Result<Self> {
+        if self.is_lent() { self.duplicate() } else { Ok(self.clone()) }
+    }
+}
