@@ -25,6 +25,12 @@ pub enum ErrorKind {
     File,
     /// A device name is malformed, or a call cannot be placed, or a copy is forbidden.
     Device,
+    /// A closure cannot be traced, or a traced tensor was asked for what only a run has.
+    Trace,
+    /// A graph is malformed, or a pipeline or a pass is.
+    Graph,
+    /// A run was stopped by its cancel flag.
+    Cancelled,
 }
 
 /// A failure, with its cause and the op in which it happened.
@@ -62,8 +68,10 @@ impl Error {
         self.0.op
     }
 
+    /// The error, as one of the op with this name.
     #[cold]
-    pub(crate) fn in_op(mut self, op: &'static str) -> Self {
+    #[must_use]
+    pub fn in_op(mut self, op: &'static str) -> Self {
         self.0.op = Some(op);
         self
     }

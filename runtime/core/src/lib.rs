@@ -22,12 +22,13 @@ pub mod placement;
 mod resource;
 pub mod simd;
 pub mod ssa;
+pub mod staging;
 mod tensor;
 mod value;
 pub mod view;
 
 pub use device::{Device, DeviceSet, IntoDeviceSpec};
-pub use eager::{AsOperand, Axes, Axis, IntoShape, IntoShapes, Keep, Operand, OptionalOperand};
+pub use eager::{AsOperand, Axes, Axis, AxisList, IntoShape, IntoShapes, Keep, Operand, OptionalOperand};
 pub use element::{Element, Float, Integer, Logical, Number, Scalar};
 pub use error::{Error, ErrorKind, Result};
 pub use half::{bf16, f16};
@@ -36,7 +37,7 @@ pub use placement::{Context, with_device, with_device_async};
 pub use resource::Resource;
 #[cfg(feature = "safetensors")]
 pub use tensor::file;
-pub use tensor::{Destination, Tensor, TensorRef};
+pub use tensor::{Destination, Dim, Extents, Shape, Tensor, TensorRef};
 pub use value::{Domain, Plain, Value};
 
 /// Helpers for shape functions.

@@ -51,6 +51,13 @@ impl<R: Send + 'static> Resource<R> {
     /// # Errors
     /// If the request cannot be met.
     pub fn new(state: R) -> Result<Self> {
+        if crate::staging::is_recording() {
+            let fix = "make it before the trace, or with an op that has it as its output";
+            return Err(error!(
+                Trace,
+                "`Resource::new` would run once, not in each call of the function; {fix}"
+            ));
+        }
         let device = Scope::place_resource().map_err(|error| error.in_op("Resource::new"))?;
         Ok(Self::unchecked(Tensor::handle(Held::new(state, device))))
     }
@@ -62,6 +69,7 @@ impl<R: Send + 'static> Resource<R> {
     pub fn from_handle(handle: &Tensor) -> Result<Self> {
         let found = match handle.resource() {
             Some(held) if held.type_id == TypeId::of::<R>() => return Ok(Self::unchecked(handle.clone())),
+            None if handle.is_traced() => return Ok(Self::unchecked(handle.clone())),
             Some(held) => format!("a handle to a `{}`", held.type_name),
             None => "an ordinary tensor".to_owned(),
         };
@@ -73,6 +81,12 @@ impl<R: Send + 'static> Resource<R> {
     /// # Errors
     /// If the handle stands for a resource that does not exist yet.
     pub fn with<T>(&self, access: impl FnOnce(&mut R) -> T) -> Result<T> {
+        if crate::staging::is_recording() {
+            return Err(error!(
+                Trace,
+                "`with` would run once, not in each call of the function; reach the resource through an op"
+            ));
+        }
         let missing = || error!(Argument, "this resource does not exist yet; reach it through an op");
         let mut state = self.0.resource().ok_or_else(missing)?.lock();
         Ok(access(downcast(&mut **state)?))

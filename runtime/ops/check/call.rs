@@ -32,17 +32,7 @@ impl<'a> Call<'a> {
 
     /// How many of the inputs each parameter takes.
     fn counts(&self, op: &OpDef) -> Vec<usize> {
-        let params = op.signature().inputs;
-        let is_required = |param: &Param| !matches!(param.form, Form::Optional | Form::Variadic);
-        let mut counts: Vec<_> = params.iter().map(|param| usize::from(is_required(param))).collect();
-        let mut extra = self.inputs.len().saturating_sub(counts.iter().sum());
-        for (form, most) in [(Form::Optional, 1), (Form::Variadic, usize::MAX)] {
-            for (count, _) in counts.iter_mut().zip(params).filter(|(_, param)| param.form == form) {
-                *count = extra.min(most);
-                extra -= *count;
-            }
-        }
-        counts
+        op.signature().arities(self.inputs.len())
     }
 
     /// The updated inputs and then the outputs, which are written over `buffers` if there are any.

@@ -37,6 +37,7 @@ use std::ops::Deref;
 pub use general::{Call, CpuKernel};
 pub(crate) use parallel::GRAIN;
 pub use settings::{with_level, with_threads};
+pub(crate) use tiling::Grid;
 
 use crate::memory::Scratch;
 use crate::op::Param;

@@ -21,7 +21,7 @@ pub(super) type PerOperand<T> = SmallVec<[T; 6]>;
 
 /// A shape with the strides of each operand, in as few axes as describe them all, and at least two.
 #[derive(Debug)]
-pub(super) struct Grid {
+pub(crate) struct Grid {
     extents: Dims,
     /// The operands' strides for the first axis, then for the second, and so on.
     strides: SmallVec<[isize; 24]>,
@@ -66,6 +66,11 @@ impl Grid {
         self.extents.len() - 1
     }
 
+    /// The rows and the columns, and the operands' strides along each, if two axes are enough.
+    pub fn as_matrix(&self) -> Option<([usize; 2], [&[isize]; 2])> {
+        Some((self.extents[..].try_into().ok()?, [self.along(0), self.along(1)]))
+    }
+
     /// The extent of the innermost axis.
     pub fn columns(&self) -> usize {
         self.extents[self.last()]
@@ -104,7 +109,7 @@ impl Grid {
 
 /// A grid cut into tiles of `rows` by `columns`, or less at the edges.
 #[derive(Debug)]
-pub(super) struct Tiling {
+pub(crate) struct Tiling {
     grid: Grid,
     row_axis: usize,
     pub rows: usize,
@@ -112,7 +117,7 @@ pub(super) struct Tiling {
 }
 
 /// One tile.
-pub(super) struct Tile<'a> {
+pub(crate) struct Tile<'a> {
     /// The distance of each operand's corner from its first element.
     pub offsets: &'a [isize],
     pub rows: usize,

@@ -128,6 +128,10 @@ impl Home {
     pub const HOST: Self = Self(Device::HOST.0);
     /// A handle to a resource.
     pub const HANDLE: Self = Self(2 * SIMULATED);
+    /// A stand-in for a value of a function that is being traced.
+    pub const TRACED: Self = Self(Self::HANDLE.0 + 1);
+    /// A dtype and a layout, with no elements.
+    pub const PHANTOM: Self = Self(Self::HANDLE.0 + 2);
     /// No tensor is here.
     pub const NOWHERE: Self = Self(u8::MAX);
 

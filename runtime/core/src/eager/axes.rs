@@ -1,5 +1,6 @@
 //! The axes of a reduction.
 
+use std::fmt;
 use std::ops::RangeFull;
 
 use crate::Result;
@@ -28,7 +29,7 @@ pub trait Axis: Copy {
 pub struct Keep<A>(pub A);
 
 /// [`Axes`] without their type.
-#[derive(Debug)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct AxisList {
     /// `None` for all.
     axes: Option<Dims<isize>>,
@@ -95,7 +96,31 @@ impl<A: Axes> Axes for Keep<A> {
     }
 }
 
+impl Axes for &AxisList {
+    fn into_axes(self) -> AxisList {
+        self.clone()
+    }
+}
+
+/// Prints them as they are written in Rust.
+impl fmt::Display for AxisList {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let axes = self.axes.as_ref().map_or("..".to_owned(), |axes| format!("{axes:?}"));
+        if self.keeps { write!(f, "Keep({axes})") } else { f.write_str(&axes) }
+    }
+}
+
 impl AxisList {
+    /// Whether the reduced axes stay in the shape.
+    pub fn keeps(&self) -> bool {
+        self.keeps
+    }
+
+    /// The axes of a tensor of this rank, in rising order.
+    pub fn of_rank(&self, rank: usize) -> Result<Dims> {
+        Ok(self.resolve(&Dims::from_elem(1, rank))?.0)
+    }
+
     /// Every axis. It is also what an op that is no reduction is given.
     pub(crate) const ALL: Self = Self { axes: None, keeps: false };
 

@@ -38,7 +38,7 @@ impl OpDef {
         run_into(self, arguments, axes.into_axes(), attributes, targets)
     }
 
-    fn result_count(&self, arguments: &[Argument<'_>]) -> usize {
+    pub(crate) fn result_count(&self, arguments: &[Argument<'_>]) -> usize {
         match arguments {
             [Argument(Passed::Many(args))] if self.signature().traits.forwards => args.len(),
             _ if self.signature().traits.forwards => 1,
@@ -60,21 +60,25 @@ impl OpDef {
             Passed::Many(_) => param.form == Form::Variadic,
             Passed::InPlace(_) | Passed::Refused(_) => param.form == Form::InPlace,
         };
-        let part = if arguments.len() != signature.inputs.len()
-            || !arguments.iter().zip(signature.inputs).all(fits_form)
+        if arguments.len() != signature.inputs.len() || !arguments.iter().zip(signature.inputs).all(fits_form)
         {
-            "inputs"
-        } else if attributes.len() != signature.attributes.len()
-            || !attributes.iter().zip(signature.attributes).all(|(value, spec)| spec.admits(value))
-        {
-            "attributes"
-        } else if outputs != self.result_count(arguments) {
-            "outputs"
-        } else {
-            return Ok(());
-        };
-        Err(error!(Argument, "the {part} do not follow `{signature}`; give one of the right sort for each")
-            .in_op(self.name()))
+            return Err(self.unfit("inputs"));
+        }
+        self.check_attributes(attributes)?;
+        if outputs == self.result_count(arguments) { Ok(()) } else { Err(self.unfit("outputs")) }
+    }
+
+    pub(crate) fn check_attributes(&self, attributes: &[Attribute<'_>]) -> Result<()> {
+        let specs = self.signature().attributes;
+        let fit = attributes.len() == specs.len()
+            && attributes.iter().zip(specs).all(|(value, spec)| spec.admits(value));
+        if fit { Ok(()) } else { Err(self.unfit("attributes")) }
+    }
+
+    pub(crate) fn unfit(&self, part: &str) -> crate::Error {
+        let signature = self.signature();
+        error!(Argument, "the {part} do not follow `{signature}`; give one of the right sort for each")
+            .in_op(self.name())
     }
 }
 

@@ -43,7 +43,7 @@ fn uniform_kernel<const N: usize>(op: &OpDef, args: &[Arg<'_>; N]) -> Option<cpu
         arg.as_tensor().filter(|tensor| tensor.packed_shape() == shape && tensor.is_akin(first))?;
     }
     let &Kernel::Elementwise(entry) = op.warm(key, first.home())? else { return None };
-    (op.uniform_inputs == Some(N) && shape != 0 && first.len() < GRAIN && key == key.compute())
+    (op.uniform_inputs == Some(N) && shape != 0 && first.layout().len < GRAIN && key == key.compute())
         .then_some(entry)
 }
 
@@ -67,7 +67,7 @@ unsafe fn run_uniform<const N: usize>(
         None => args[0].tensor().unfilled_like()?,
     };
     // SAFETY: as in `run_flat`.
-    unsafe { entry(sources.as_ptr(), &output.data(), output.len(), attributes) };
+    unsafe { entry(sources.as_ptr(), &output.data(), output.layout().len, attributes) };
     Ok(output)
 }
 

@@ -7,12 +7,12 @@ use super::operand::{Arg, Held, check_dtype, key, output_dtype};
 use super::{AxisList, Slots, elementwise, general, placed, reduce, rowwise};
 use crate::device::Home;
 use crate::op::{Attribute, Kernel, Kind, OpDef};
-use crate::tensor::Target;
 use crate::tensor::layout::{Dims, broadcast_shapes};
+use crate::tensor::{Target, check_fit};
 use crate::{DType, Result};
 
 /// The dtype and the shape of each result.
-pub(crate) type ResultTypes = SmallVec<[(DType, Dims); 1]>;
+pub type ResultTypes = SmallVec<[(DType, Dims); 1]>;
 
 /// An op with arguments and attributes that follow its signature.
 pub(crate) struct Invocation<'c, 'a> {
@@ -79,6 +79,14 @@ impl Invocation<'_, '_> {
         })
     }
 
+    /// The inputs that the op updates.
+    pub fn updated(&self) -> impl Iterator<Item = &crate::Tensor> {
+        self.arguments
+            .iter()
+            .filter(|argument| matches!(argument.0, Passed::InPlace(_)))
+            .flat_map(Argument::tensors)
+    }
+
     /// What the settled call would give, or the error that its shapes would cause. No element is read.
     pub fn result_types(&self, key: DType) -> Result<ResultTypes> {
         let signature = self.op.signature();
@@ -90,6 +98,7 @@ impl Invocation<'_, '_> {
             }
             Kind::Elementwise => {
                 let shape = broadcast_shapes(tensors.iter().map(|tensor| tensor.shape()))?;
+                self.updated().try_for_each(|updated| check_fit(updated, updated.dtype(), &shape))?;
                 dtypes.map(|dtype| (dtype, shape.clone())).collect()
             }
             Kind::Rowwise => {

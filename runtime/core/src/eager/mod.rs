@@ -11,7 +11,7 @@ mod elementwise;
 mod general;
 mod invocation;
 mod operand;
-mod placed;
+pub(crate) mod placed;
 mod reduce;
 mod rowwise;
 mod shapes;
@@ -19,14 +19,15 @@ mod shapes;
 use smallvec::SmallVec;
 
 pub use argument::Argument;
-pub(crate) use argument::key_of;
+pub(crate) use argument::{Passed, key_of};
 pub use axes::{Axes, Axis, AxisList, Keep};
 pub use dynamic::{forward, run_into};
 pub use elementwise::elementwise;
 pub use general::general;
-pub(crate) use invocation::Invocation;
+pub(crate) use invocation::{Invocation, ResultTypes};
 pub use operand::{Arg, AsOperand, Operand, OptionalOperand};
 pub use reduce::{eval_reduce, reduce};
+pub(crate) use rowwise::Geometry;
 pub use rowwise::{eval_rowwise, rowwise};
 pub use shapes::{IntoShape, IntoShapes, ShapeCall, Shapes};
 

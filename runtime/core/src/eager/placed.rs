@@ -9,6 +9,7 @@ use super::{Slots, composite};
 use crate::device::Home;
 use crate::error::error;
 use crate::placement::{Handler, Mover, Placement, Scope};
+use crate::staging::recorder;
 use crate::tensor::Target;
 use crate::{DType, Device, Result};
 
@@ -23,7 +24,20 @@ pub(super) fn call(
     slots: &mut Slots,
 ) -> Result<()> {
     check_handles(call)?;
-    let placement = Scope::place(call.op, key, call.arguments)?;
+    if recorder::is_recording() {
+        return recorder::op(call, key, targets, slots);
+    }
+    call_at(Scope::place(call.op, key, call.arguments)?, call, key, targets, slots)
+}
+
+/// Makes a call whose device has been chosen.
+pub(crate) fn call_at(
+    placement: Placement,
+    call: &mut Invocation<'_, '_>,
+    key: DType,
+    targets: &mut [Target<'_>],
+    slots: &mut Slots,
+) -> Result<()> {
     let mut mover = Mover::new(call.op.name(), placement);
     let displaced = bring_inputs(call, key, placement.device, &mut mover)?;
     let result = run(call, key, placement, targets, slots, &mut mover)

@@ -15,6 +15,19 @@ pub enum Attribute<'a> {
     Text(&'a str),
 }
 
+/// Prints the value as it is written in Rust.
+impl std::fmt::Display for Attribute<'_> {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self {
+            Self::Scalar(scalar) => write!(f, "{scalar}"),
+            Self::DType(dtype) => write!(f, "{dtype}"),
+            Self::Ints(list) => write!(f, "{list:?}"),
+            Self::Floats(list) => write!(f, "{list:?}"),
+            Self::Text(text) => write!(f, "{text:?}"),
+        }
+    }
+}
+
 /// A type that an attribute can have.
 pub trait FromAttribute<'a>: Sized {
     /// The value, if the attribute is of this sort.

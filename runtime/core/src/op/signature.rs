@@ -151,6 +151,21 @@ impl Signature {
         if self.outputs.iter().any(|output| output.form == Form::InPlace) { &[] } else { self.outputs }
     }
 
+    /// How many of a flat list of tensors each input takes. Those beyond the required ones fill the
+    /// optional inputs, and then the first list.
+    pub fn arities(&self, tensors: usize) -> Vec<usize> {
+        let is_required = |param: &Param| !matches!(param.form, Form::Optional | Form::Variadic);
+        let mut counts: Vec<_> = self.inputs.iter().map(|param| usize::from(is_required(param))).collect();
+        let mut extra = tensors.saturating_sub(counts.iter().sum());
+        for (form, most) in [(Form::Optional, 1), (Form::Variadic, usize::MAX)] {
+            for (count, _) in counts.iter_mut().zip(self.inputs).filter(|(_, param)| param.form == form) {
+                *count = extra.min(most);
+                extra -= *count;
+            }
+        }
+        counts
+    }
+
     fn type_of(&self, param: &Param) -> String {
         let dtype = match param.dtype {
             TypeSpec::Generic => "T",

@@ -316,3 +316,18 @@ impl fmt::Debug for OpDef {
         write!(f, "{}::{}", self.signature.crate_name(), self.signature)
     }
 }
+
+/// An op is equal only to itself.
+impl PartialEq for OpDef {
+    fn eq(&self, other: &Self) -> bool {
+        ptr::eq(self, other)
+    }
+}
+
+impl Eq for OpDef {}
+
+impl std::hash::Hash for OpDef {
+    fn hash<H: std::hash::Hasher>(&self, state: &mut H) {
+        ptr::hash(self, state);
+    }
+}

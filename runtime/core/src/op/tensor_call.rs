@@ -37,6 +37,7 @@ impl<'a> TensorCall<'a> {
             let keep = |tensor: &Tensor| match tensor.home() {
                 // Only a number, which has just become a tensor, can still be on the host.
                 Home::HOST if to != Device::HOST && !traits.metadata_only => to.driver().upload(tensor, to),
+                Home::PHANTOM => Ok(tensor.clone()),
                 // Whoever gets these may keep them, so none may borrow the caller's memory.
                 _ => tensor.owned(),
             };

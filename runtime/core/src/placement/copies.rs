@@ -7,6 +7,7 @@ use crate::device::IntoDeviceSpec;
 use crate::error::error;
 use crate::mode::{self, LOG_TARGET};
 use crate::op::OpDef;
+use crate::staging::recorder;
 use crate::{DType, Device, Result, Tensor};
 
 /// What happens when an input is not on its op's device.
@@ -62,7 +63,7 @@ impl Mover {
         if signature.traits.always_copies() || mode::current().within.is_some() {
             return Ok(());
         }
-        let (name, from) = (signature.inputs[index].name, tensor.device());
+        let (name, from) = (signature.inputs[index].name, tensor.location()?);
         match Scope::with_current(Scope::copy_policy) {
             CopyPolicy::Silent => {}
             CopyPolicy::SilentForInt32 if tensor.dtype() == DType::I32 => {}
@@ -82,7 +83,7 @@ impl Mover {
 
     /// A contiguous copy on another device.
     pub fn copy(&mut self, parameter: &'static str, tensor: &Tensor, to: Device) -> Result<Tensor> {
-        let (from, bytes) = (tensor.location()?, tensor.len() * tensor.dtype().size());
+        let (from, bytes) = (tensor.location()?, tensor.byte_len());
         let copy = if from.backend() == to.backend() {
             from.driver().copy(tensor, to)?
         } else if from.home().is_cpu() {
@@ -119,6 +120,12 @@ impl Mover {
 impl Tensor {
     /// The device that holds the elements. For a handle, that which holds the resource.
     pub fn device(&self) -> Device {
+        if let Some(traced) = self.as_traced() {
+            traced.spoil(error!(
+                Trace,
+                "a traced tensor has no device until the function is called; ask for one by name"
+            ));
+        }
         self.home().device().or_else(|| Some(self.resource()?.device)).unwrap_or(Device::HOST)
     }
 
@@ -129,6 +136,9 @@ impl Tensor {
     /// If no device of the context matches.
     pub fn to_device(&self, device: impl IntoDeviceSpec) -> Result<Self> {
         let spec = device.into_device_spec()?;
+        if self.is_traced() || recorder::is_recording() && !self.is_handle() {
+            return recorder::transfer(self, &spec);
+        }
         if self.device().is_matched_by(&spec) {
             return Ok(self.clone());
         }
@@ -160,6 +170,9 @@ impl Tensor {
     /// The device of the elements, if the tensor has any.
     pub(crate) fn location(&self) -> Result<Device> {
         self.home().device().ok_or_else(|| {
+            if !self.is_handle() {
+                return recorder::out_of_trace();
+            }
             error!(
                 Argument,
                 "this is a handle to a resource, and has no elements; pass it to an op that reads it"

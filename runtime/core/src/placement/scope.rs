@@ -63,6 +63,11 @@ impl Scope {
         entered.ok().flatten().unwrap_or_else(|| look(&DEFAULT))
     }
 
+    /// Whether a [`report`](super::report) is open.
+    pub(crate) fn is_reported(&self) -> bool {
+        self.sink.is_some()
+    }
+
     /// Its context.
     pub fn context(&self) -> &Context {
         &self.context

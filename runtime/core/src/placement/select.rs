@@ -43,6 +43,12 @@ pub enum Rule {
     MissingDevice,
     /// No device has a kernel.
     Fallback,
+    /// In a function: a pass or a partition put it there.
+    Assigned,
+    /// In a function: it shares a colocation label with a node that is there.
+    Colocated,
+    /// In a function: it has no input, and all that read it are there.
+    FollowsUsers,
 }
 
 impl Rule {
@@ -62,6 +68,9 @@ impl fmt::Display for Rule {
             Self::Default => "the default device",
             Self::MissingKernel => "relaxed: no kernel for the wanted device",
             Self::MissingDevice => "relaxed: the requested device does not exist",
+            Self::Assigned => "assigned",
+            Self::Colocated => "colocated",
+            Self::FollowsUsers => "its users are there",
             Self::Fallback => "no kernel, so the fallback ran it",
         })
     }

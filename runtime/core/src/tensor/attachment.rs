@@ -5,6 +5,7 @@ use std::sync::{Mutex, PoisonError};
 use super::Tensor;
 use crate::device::Home;
 use crate::resource::Held;
+use crate::staging::recorder::Traced;
 use crate::{DType, Device, Result};
 
 pub(super) enum Attachment {
@@ -12,6 +13,8 @@ pub(super) enum Attachment {
     Mirrors(Mutex<Vec<Tensor>>),
     /// The resource that it is a handle to.
     Resource(Held),
+    /// The value of a function that it stands for.
+    Traced(Traced),
 }
 
 impl Tensor {
@@ -33,7 +36,7 @@ impl Tensor {
     pub(crate) fn resource(&self) -> Option<&Held> {
         match &**self.root().attachment().get()? {
             Attachment::Resource(held) => Some(held),
-            Attachment::Mirrors(_) => None,
+            _ => None,
         }
     }
 

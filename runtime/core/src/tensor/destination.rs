@@ -29,7 +29,7 @@ pub struct Target<'a>(Place<'a>);
 #[derive(Debug)]
 enum Place<'a> {
     Tensor(&'a mut Tensor),
-    /// A contiguous tensor that nothing shares. Its memory may be someone else's, for `'a`.
+    /// A tensor of its own, or one that nothing shares over someone else's memory, for `'a`.
     Buffer(Tensor),
 }
 
@@ -44,7 +44,7 @@ impl<'a> Target<'a> {
         }))
     }
 
-    /// A destination of its own, which is a new tensor.
+    /// A destination of its own.
     pub(crate) fn owning(tensor: Tensor) -> Self {
         Self(Place::Buffer(tensor))
     }
@@ -62,8 +62,23 @@ impl<'a> Target<'a> {
     pub(crate) fn output(&mut self) -> Result<AnyOutput<'_>> {
         match &mut self.0 {
             Place::Tensor(tensor) => tensor.make_writable().map(|()| tensor.output()),
-            Place::Buffer(tensor) => Ok(tensor.output()),
+            Place::Buffer(tensor) => tensor.make_writable().map(|()| tensor.output()),
         }
+    }
+
+    /// Makes the destination stand for a traced value.
+    pub(crate) fn rebind(&mut self, value: Tensor) -> Result<()> {
+        match &mut self.0 {
+            Place::Buffer(tensor) if tensor.is_lent() && !tensor.is_traced() => {
+                return Err(error!(
+                    Trace,
+                    "a traced op cannot write to a slice; make the value a result of the function"
+                ));
+            }
+            Place::Tensor(tensor) => **tensor = value,
+            Place::Buffer(tensor) => *tensor = value,
+        }
+        Ok(())
     }
 
     /// [`output`](Self::output) as a tensor, which the caller keeps no longer than `self`. If it
@@ -90,7 +105,10 @@ impl<'a> Target<'a> {
         let result = result.reshape(self.tensor().shape())?;
         match &mut self.0 {
             Place::Tensor(tensor) => **tensor = result,
-            Place::Buffer(tensor) => tensor.output().copy_from(&Cpu::current()?, result.elements())?,
+            Place::Buffer(tensor) if tensor.is_lent() => {
+                tensor.output().copy_from(&Cpu::current()?, result.elements())?
+            }
+            Place::Buffer(tensor) => *tensor = result,
         }
         Ok(())
     }

@@ -61,6 +61,11 @@ impl fmt::Display for Tensor {
         if let Some(held) = self.resource() {
             return write!(f, "handle to a `{}` on {:#}", held.type_name, held.device);
         }
+        if let Some(traced) = self.as_traced() {
+            let extents =
+                traced.shape.iter().map(|extent| extent.map_or("?".to_owned(), |extent| extent.to_string()));
+            return write!(f, "traced {}[{}]", self.dtype(), extents.collect::<Vec<_>>().join(", "));
+        }
         match self.readable("Display") {
             Ok(readable) => readable.print(f)?,
             Err(error) => write!(f, "<{error}> {}{:?}", self.dtype(), self.shape())?,

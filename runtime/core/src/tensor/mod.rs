@@ -1,8 +1,10 @@
 //! Tensors: making, viewing and reading them.
 
 mod attachment;
+mod bodiless;
 mod borrowed;
 mod destination;
+mod dim;
 mod display;
 #[cfg(feature = "safetensors")]
 pub mod file;
@@ -14,6 +16,8 @@ mod views;
 pub use borrowed::TensorRef;
 pub(crate) use destination::check_fit;
 pub use destination::{Destination, Target};
+pub(crate) use dim::forget_symbolic_dims;
+pub use dim::{Dim, Extents, Shape};
 pub use node::Tensor;
 pub(crate) use node::{SMALL_BYTES, clear_shelves, reach};
 
@@ -66,33 +70,42 @@ impl Tensor {
         with_element!(dtype, E => Self::full(E::from_scalar(value), shape))
     }
 
-    /// The extent of each axis.
+    /// The extent of each axis. If one is symbolic, this fails its trace: use [`dim`](Self::dim).
     #[inline]
     pub fn shape(&self) -> &[usize] {
+        self.note_read("shape");
         &self.layout().shape
     }
 
     /// The shape as an array, for `let [batch, tokens] = x.dims()?`.
     pub fn dims<const RANK: usize>(&self) -> Result<[usize; RANK]> {
-        crate::view::dims(self.shape())
+        self.symbolic_error("dims").map_or_else(|| crate::view::dims(self.shape()), Err)
     }
 
     /// The distance between neighbours along each axis, in elements.
     #[inline]
     pub fn strides(&self) -> &[isize] {
+        self.note_read("strides");
         &self.layout().strides
     }
 
     /// The number of axes.
     #[inline]
     pub fn rank(&self) -> usize {
-        self.shape().len()
+        self.layout().shape.len()
     }
 
     /// The number of elements.
     #[inline]
     pub fn len(&self) -> usize {
+        self.note_read("len");
         self.layout().len
+    }
+
+    /// The bytes that the elements would take if they were contiguous.
+    #[inline]
+    pub fn byte_len(&self) -> usize {
+        self.len() * self.dtype().size()
     }
 
     /// Whether there are no elements.
@@ -104,11 +117,14 @@ impl Tensor {
     /// Whether the elements are adjacent and in row-major order.
     #[inline]
     pub fn is_contiguous(&self) -> bool {
-        self.layout().contiguous
+        self.layout().contiguous && !self.is_traced()
     }
 
     /// This tensor if it is contiguous, otherwise a contiguous copy on the same device.
     pub fn contiguous(&self) -> Result<Self> {
+        if self.is_traced() {
+            return self.traced_view(crate::staging::ViewOp::Contiguous);
+        }
         if self.is_contiguous() { Ok(self.clone()) } else { self.duplicate() }
     }
 
@@ -172,6 +188,7 @@ impl Tensor {
 
     /// The only element.
     pub fn item<E: Element>(&self) -> Result<E> {
+        self.location()?;
         match self.len() {
             1 if self.home().is_cpu() => Ok(self.as_slice()?[0]),
             1 => self.readable("item")?.item(),

@@ -1,7 +1,7 @@
 //! What a [`Tensor`] points to, and its recycling.
 //!
 //! The invariant: every position of a node's layout, counted from `data`, is a valid element of its
-//! dtype in its own buffer or its base's. Memory is written only through its sole owner.
+//! dtype in its own buffer or its base's, if its home is in host memory. Memory is written only through its sole owner.
 #![expect(unsafe_code)]
 
 use std::cell::Cell;
@@ -281,6 +281,23 @@ impl Tensor {
         unsafe { Self::lent_any(data.cast_mut().cast(), E::DTYPE, shape, strides, len) }
     }
 
+    /// A tensor with no elements, whose address is 0. `home` is one that is not in host memory.
+    pub(super) fn bodiless(
+        home: Home,
+        dtype: DType,
+        shape: &[usize],
+        strides: Option<&[isize]>,
+    ) -> Result<Self> {
+        assert!(!home.is_in_host_memory());
+        let (len, mut node) = (element_count(shape)?, bare());
+        node.data = std::ptr::null_mut();
+        match strides {
+            None => node.layout.set_contiguous(shape, len),
+            Some(strides) => node.layout.set(shape, strides, len),
+        }
+        Ok(Self::seal(node, dtype, home))
+    }
+
     #[cfg(feature = "ndarray")]
     pub(super) fn mark_foreign_gaps(&mut self) {
         Arc::get_mut(&mut self.0).expect("the tensor is new").has_foreign_gaps = true;
@@ -288,7 +305,7 @@ impl Tensor {
 
     /// Whether a hand-written kernel, which may make a slice of the whole span, needs a copy.
     pub(crate) fn has_foreign_gaps(&self) -> bool {
-        self.0.has_foreign_gaps && !self.is_contiguous()
+        self.0.has_foreign_gaps && !self.layout().contiguous
     }
 
     #[inline(always)]
@@ -302,7 +319,7 @@ impl Tensor {
     /// The same elements under a new shape, if they are contiguous and as many.
     #[inline]
     pub(super) fn reshaped(&self, shape: &[usize], len: usize) -> Option<Self> {
-        (self.is_contiguous() && len == self.len()).then(|| {
+        (self.layout().contiguous && len == self.len()).then(|| {
             let mut node = bare();
             node.layout.set_contiguous(shape, len);
             self.share(node, 0)
@@ -316,7 +333,7 @@ impl Tensor {
     pub(super) fn restrided(&self, shape: &[usize], strides: &[isize], offset: isize) -> Result<Self> {
         let len = element_count(shape)?;
         if len > 0 {
-            let (outer, inner) = (reach(self.shape(), self.strides()), reach(shape, strides));
+            let (outer, inner) = (reach(&self.layout().shape, &self.layout().strides), reach(shape, strides));
             assert!(!self.is_empty() && outer.0 <= inner.0 + offset && inner.1 + offset <= outer.1);
         }
         let mut node = bare();
@@ -372,7 +389,7 @@ impl Tensor {
     }
 
     #[inline(always)]
-    pub(super) fn layout(&self) -> &Layout {
+    pub(crate) fn layout(&self) -> &Layout {
         &self.0.layout
     }
 
@@ -402,7 +419,7 @@ impl Tensor {
     /// Whether this is contiguous, nothing else can see its elements, and no mirror would go stale.
     #[inline(always)]
     pub(crate) fn is_writable(&self) -> bool {
-        self.is_contiguous()
+        self.layout().contiguous
             && self.0.is_unique()
             && self.0.attachment.get().is_none()
             && self.0.base.as_ref().is_none_or(|base| base.0.is_unique())

@@ -12,7 +12,7 @@ use crate::{DType, Result};
 
 /// The corner of a two-dimensional run of elements. The strides count elements.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Block {
+pub(crate) struct Block {
     pub data: *mut u8,
     pub dtype: DType,
     pub row_stride: isize,
@@ -83,7 +83,7 @@ pub(crate) unsafe fn strided(
 ///
 /// # Safety
 /// `source` is readable and `target` writable for `rows` by `columns`, and they do not overlap.
-pub(super) unsafe fn block(
+pub(crate) unsafe fn block(
     cpu: &Cpu,
     source: Block,
     target: Block,

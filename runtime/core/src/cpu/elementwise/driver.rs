@@ -6,6 +6,7 @@ use crate::cpu::Cpu;
 use crate::cpu::copy::Block;
 use crate::cpu::stage::Stage;
 use crate::cpu::tiling::{Grid, PerOperand, Tile};
+use crate::memory::Scratch;
 use crate::op::Attribute;
 use crate::view::AnyView;
 
@@ -23,6 +24,28 @@ pub(crate) unsafe fn run(
     operands: &[AnyView<'_>],
     inputs: usize,
     attributes: &[Attribute<'_>],
+) -> Result<()> {
+    // SAFETY: the caller's promise, and each pointer starts a run of `len` elements of the compute dtype.
+    unsafe {
+        drive(cpu, operands, inputs, 1, 0, |pointers, len, _| {
+            entry(pointers.as_ptr(), pointers[inputs..].as_ptr(), len, attributes);
+            Ok(())
+        })
+    }
+}
+
+/// Calls `kernel` with a pointer for each operand, the length of their run, and its thread's scratch.
+/// It costs `weight` additions for an element.
+///
+/// # Safety
+/// As for [`run`].
+pub(crate) unsafe fn drive(
+    cpu: &Cpu,
+    operands: &[AnyView<'_>],
+    inputs: usize,
+    weight: usize,
+    scratch_bytes: usize,
+    kernel: impl Fn(&[*mut u8], usize, *mut u8) -> Result<()> + Sync,
 ) -> Result<()> {
     if operands[inputs].is_empty() {
         return Ok(());
@@ -44,7 +67,8 @@ pub(crate) unsafe fn run(
         columns < SHORT_ROW || blocks.iter().all(|block| is_gapless(block) || !block.is_direct(columns));
     let is_staged = |block: &Block| !block.is_direct(columns) || as_one_run && !is_gapless(block);
 
-    cpu.split(tiling.count(), tiling.area(), |range| {
+    cpu.split(tiling.count(), tiling.area() * weight, |range| {
+        let scratch = Scratch::<u8>::new(scratch_bytes)?;
         let mut stages = PerOperand::new();
         for block in &blocks {
             stages.push(if is_staged(block) { Some(Stage::new(*block, tiling.area())?) } else { None });
@@ -67,8 +91,7 @@ pub(crate) unsafe fn run(
             }
             let (runs, len) = if as_one_run { (1, rows * columns) } else { (rows, columns) };
             for _ in 0..runs {
-                // SAFETY: each pointer starts a run of `len` elements of the compute dtype.
-                unsafe { entry(pointers.as_ptr(), pointers[inputs..].as_ptr(), len, attributes) };
+                kernel(pointers, len, scratch.data())?;
                 pointers
                     .iter_mut()
                     .zip(&*steps)

@@ -4,5 +4,5 @@
 mod driver;
 mod kernel;
 
-pub(crate) use driver::run;
+pub(crate) use driver::{drive, run};
 pub(crate) use kernel::{Entry, kernel};

@@ -35,6 +35,35 @@ pub(crate) unsafe fn run(
     scratch_bytes: usize,
     attributes: &[Attribute<'_>],
 ) -> Result<()> {
+    // SAFETY: the caller's promise, and each operand of a task has its rows in the compute dtype.
+    unsafe {
+        drive(
+            cpu,
+            operands,
+            inputs,
+            1,
+            |_| scratch_bytes,
+            |task| {
+                entry(&Task { attributes, ..*task });
+                Ok(())
+            },
+        )
+    }
+}
+
+/// Calls `kernel` with tasks that have no attributes. It costs as much as `weight` ops.
+/// `scratch_bytes` takes the most rows that a task has.
+///
+/// # Safety
+/// As for [`run`].
+pub(crate) unsafe fn drive(
+    cpu: &Cpu,
+    operands: &[(AnyView<'_>, usize)],
+    inputs: usize,
+    weight: usize,
+    scratch_bytes: impl Fn(usize) -> usize,
+    kernel: impl Fn(&Task<'_>) -> Result<()> + Sync,
+) -> Result<()> {
     if operands[inputs..].iter().all(|(view, _)| view.is_empty()) {
         return Ok(());
     }
@@ -53,7 +82,8 @@ pub(crate) unsafe fn run(
         })
         .collect();
 
-    cpu.split(tiling.count(), tiling.columns * (2 * longest + ROW_COST), |range| {
+    let scratch_bytes = scratch_bytes(tiling.columns);
+    cpu.split(tiling.count(), tiling.columns * (2 * longest + ROW_COST) * weight, |range| {
         let scratch = Scratch::<u8>::new(scratch_bytes)?;
         let (mut stages, mut all_rows) = (PerOperand::new(), PerOperand::new());
         for (block, &(_, len)) in blocks.iter().zip(operands) {
@@ -79,10 +109,13 @@ pub(crate) unsafe fn run(
                 };
                 (rows.data, rows.step) = (block.data, block.row_bytes());
             }
-            // SAFETY: each operand now has `count` rows of its compute dtype.
-            unsafe {
-                entry(&Task { count, operands: all_rows, scratch: scratch.data(), scratch_bytes, attributes })
-            };
+            kernel(&Task {
+                count,
+                operands: all_rows,
+                scratch: scratch.data(),
+                scratch_bytes,
+                attributes: &[],
+            })?;
             for (index, stage) in stages.iter().enumerate().skip(inputs) {
                 if let Some(stage) = stage {
                     // SAFETY: as for the read, and no other thread has these rows.

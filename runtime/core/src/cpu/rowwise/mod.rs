@@ -6,8 +6,8 @@ mod join;
 mod kernel;
 mod measure;
 
-pub(crate) use driver::run;
-pub(crate) use kernel::{Entry, kernel, kernel_in};
+pub(crate) use driver::{drive, run};
+pub(crate) use kernel::{Entry, Rows, Task, kernel, kernel_in};
 pub(crate) use measure::{Measure, Measurement, measure};
 
 /// The elements of scratch that a kept row takes, so that every store to it is a whole vector.

@@ -1,0 +1,1 @@
+//! Functions, graph passes, device assignment and the planned executor of opsmith.
