@@ -42,3 +42,13 @@ pub fn is_watched() -> bool {
     crate::placement::Scope::with_current(|scope| scope.is_reported())
         || tracing::enabled!(target: crate::mode::LOG_TARGET, tracing::Level::TRACE)
 }
+
+/// Runs `work` on the host, whatever the thread's scope is, and keeps its routine calls out of reports.
+pub fn quietly<R>(work: impl FnOnce() -> R) -> R {
+    crate::mode::within(Device::HOST, work)
+}
+
+/// A number that two tensors of one layout share if they are the very same elements, or the same handle.
+pub fn address_of(tensor: &Tensor) -> usize {
+    tensor.data().addr()
+}

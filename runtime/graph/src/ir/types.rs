@@ -1,0 +1,162 @@
+//! What is known of a value before the function is called.
+
+use std::fmt;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
+use opsmith_core::shape::Dims;
+use opsmith_core::{DType, Tensor};
+
+/// An extent that each call chooses. Two that are equal have the same value in every call; two that
+/// differ may too.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Symbol(Arc<str>);
+
+/// A formula longer than this says nothing that a reader or a pass can use.
+const LONGEST_FORMULA: usize = 80;
+
+impl Symbol {
+    pub(crate) fn named(name: &str) -> Self {
+        Self(name.into())
+    }
+
+    /// One that equals no other.
+    pub(crate) fn fresh() -> Self {
+        static COUNT: AtomicU64 = AtomicU64::new(0);
+        Self(format!("?{}", COUNT.fetch_add(1, Relaxed)).into())
+    }
+
+    /// Its name, or its formula over other symbols. One with neither starts with `?`.
+    pub fn as_str(&self) -> &str {
+        &self.0
+    }
+}
+
+/// The extent of one axis.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Extent {
+    /// The same in every call.
+    Fixed(usize),
+    /// Chosen by each call.
+    Symbolic(Symbol),
+}
+
+impl Extent {
+    /// One that is known to equal no other.
+    pub fn unknown() -> Self {
+        Self::Symbolic(Symbol::fresh())
+    }
+
+    /// The symbol that is this formula, so that the same formula gives the same symbol.
+    pub(crate) fn formula(text: &str) -> Self {
+        if text.len() > LONGEST_FORMULA { Self::unknown() } else { Self::Symbolic(Symbol::named(text)) }
+    }
+
+    /// The number, if it is fixed.
+    pub fn fixed(&self) -> Option<usize> {
+        if let Self::Fixed(extent) = *self { Some(extent) } else { None }
+    }
+
+    /// Whether the two could be equal in some call.
+    pub fn may_equal(&self, other: &Self) -> bool {
+        self.fixed().zip(other.fixed()).is_none_or(|(own, theirs)| own == theirs)
+    }
+}
+
+impl fmt::Display for Extent {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Fixed(extent) => extent.fmt(f),
+            Self::Symbolic(symbol) => f.pad(symbol.as_str()),
+        }
+    }
+}
+
+/// The type of a value: a dtype and a shape, or a handle to a resource.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Type {
+    dtype: DType,
+    shape: Arc<[Extent]>,
+    is_resource: bool,
+}
+
+impl Type {
+    /// A tensor's type.
+    pub fn new(dtype: DType, shape: impl IntoIterator<Item = Extent>) -> Self {
+        Self { dtype, shape: shape.into_iter().collect(), is_resource: false }
+    }
+
+    /// The type of any handle. It counts as a `u64` of rank 0.
+    pub fn resource() -> Self {
+        Self { is_resource: true, ..Self::new(DType::U64, []) }
+    }
+
+    /// The type of a real tensor or handle.
+    pub fn of(tensor: &Tensor) -> Self {
+        Self {
+            is_resource: tensor.is_handle(),
+            ..Self::new(tensor.dtype(), tensor.shape().iter().copied().map(Extent::Fixed))
+        }
+    }
+
+    /// The type of the elements.
+    pub fn dtype(&self) -> DType {
+        self.dtype
+    }
+
+    /// The extent of each axis.
+    pub fn shape(&self) -> &[Extent] {
+        &self.shape
+    }
+
+    /// The number of axes.
+    pub fn rank(&self) -> usize {
+        self.shape.len()
+    }
+
+    /// Whether it is a handle.
+    pub fn is_resource(&self) -> bool {
+        self.is_resource
+    }
+
+    /// The shape, if every extent is fixed.
+    pub fn fixed_shape(&self) -> Option<Dims> {
+        self.shape.iter().map(Extent::fixed).collect()
+    }
+
+    /// The number of elements, if every extent is fixed.
+    pub fn fixed_len(&self) -> Option<usize> {
+        self.shape.iter().try_fold(1usize, |len, extent| Some(len.saturating_mul(extent.fixed()?)))
+    }
+
+    /// Whether one tensor could have both types.
+    pub fn may_equal(&self, other: &Self) -> bool {
+        (self.dtype, self.is_resource, self.rank()) == (other.dtype, other.is_resource, other.rank())
+            && self.shape.iter().zip(other.shape()).all(|(own, theirs)| own.may_equal(theirs))
+    }
+
+    /// The same type with other extents.
+    pub(crate) fn with_shape(&self, shape: impl IntoIterator<Item = Extent>) -> Self {
+        Self { shape: shape.into_iter().collect(), ..*self }
+    }
+
+    /// The same shape with another dtype.
+    pub(crate) fn with_dtype(&self, dtype: DType) -> Self {
+        Self { dtype, ..self.clone() }
+    }
+}
+
+/// Prints `f32[batch, 384]`, or `resource`.
+impl fmt::Display for Type {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if self.is_resource {
+            return f.write_str("resource");
+        }
+        write!(
+            f,
+            "{}[{}]",
+            self.dtype,
+            self.shape.iter().map(Extent::to_string).collect::<Vec<_>>().join(", ")
+        )
+    }
+}
