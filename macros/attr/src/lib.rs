@@ -70,6 +70,29 @@ pub fn kernel(arguments: TokenStream, item: TokenStream) -> TokenStream {
     attribute::kernel(arguments.into(), item.into()).into()
 }
 
+/// Registers a graph pass. Its doc comment is its description.
+///
+/// ```text
+/// /// Gives a device to every op that has none.
+/// #[pass(name = "assign", stage = manual)]
+/// fn assign(cx: &mut PassContext, #[option(default = "cpu")] default_device: DeviceSpec) -> Result<Changed> { .. }
+/// ```
+///
+/// | argument | meaning |
+/// |---|---|
+/// | `name = ".."` | What pipelines call it: lower-case letters, digits, `-` and `_`. |
+/// | `stage = ..` | `function`, `pre_placement`, `post_placement`, `post_rewrite`, `post_partition` or `manual`. |
+/// | `phase = N` | Within a stage, passes run by rising phase and then by name. The default is 0. |
+/// | `alias = ".."` | A second name. |
+///
+/// A `post_partition` pass takes `&mut PartitionContext`. Each further parameter is an option: a `bool`,
+/// an integer, a float, a `String`, a `DeviceSpec`, or a `Vec` of one of those, whose default is written
+/// `[a, b]`. A `_` in its name is `-` in a pipeline. Only an option of a `manual` pass can lack a default.
+#[proc_macro_attribute]
+pub fn pass(arguments: TokenStream, item: TokenStream) -> TokenStream {
+    attribute::pass(arguments.into(), item.into()).into()
+}
+
 /// A `DeviceSpec` whose name is checked when it is compiled, as in `device!("gpu:1")`.
 #[proc_macro]
 pub fn device(name: TokenStream) -> TokenStream {

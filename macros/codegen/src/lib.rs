@@ -15,6 +15,7 @@ mod emit;
 mod manifest;
 mod model;
 mod nesting;
+mod pass;
 mod report;
 mod script;
 mod syntax;

@@ -63,8 +63,9 @@ impl Function {
     /// A function of a graph that was built or edited by hand.
     ///
     /// # Errors
-    /// If it does not [verify](Module::verify).
+    /// If it does not [verify](Module::verify), or the program's passes [conflict](pass::all).
     pub fn new(module: Module) -> Result<Self> {
+        pass::all()?;
         module.verify().map(|()| Self::assemble(Arc::new(module), Config::default()))
     }
 

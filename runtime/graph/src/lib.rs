@@ -5,16 +5,26 @@
 // Generated code names the runtime `::opsmith`, here as in any other crate.
 extern crate self as opsmith;
 
+#[doc(hidden)]
+#[path = "expansion.rs"]
+pub mod __private;
 mod exec;
 mod function;
 pub mod ir;
 pub mod pass;
+mod passes;
 mod place;
 mod trace;
 
 pub use exec::{Profile, ProfileRow, profile, with_cancel_flag};
 pub use function::Function;
 pub use trace::{Arg, ExtentSpec, Values, colocate, cond, while_loop};
+
+/// Makes `::opsmith::graph::__private` a path in this crate too.
+mod graph {
+    #[allow(unused_imports)]
+    pub(crate) use crate::__private;
+}
 
 /// Builds an [`Error`](opsmith_core::Error) of a kind.
 macro_rules! error {

@@ -1,4 +1,4 @@
-//! The list inside `#[op(..)]` or `#[kernel(..)]`.
+//! The list inside an attribute, such as `#[op(..)]`.
 
 use proc_macro2::{Span, TokenStream};
 use syn::ext::IdentExt;
@@ -69,6 +69,17 @@ impl Arguments {
         }
         report.on(meta, format!("expected `{key} = path`, with no quotes around the path"));
         None
+    }
+
+    /// Takes `key = expression`.
+    pub fn value(&mut self, key: &str, report: &mut Report) -> Option<Expr> {
+        match self.take(key)?.1 {
+            Meta::NameValue(pair) => Some(pair.value),
+            meta => {
+                report.on(meta, format!("expected `{key} = value`"));
+                None
+            }
+        }
     }
 
     /// Takes `key = 1`.

@@ -1,7 +1,8 @@
-//! The attribute front end: reads `#[op]`, `#[helper]` and `#[kernel]` into the model.
+//! The attribute front end: reads `#[op]`, `#[helper]`, `#[kernel]` and `#[pass]` into the model.
 
 mod arguments;
 mod function;
+mod pass;
 
 use proc_macro2::{Span, TokenStream, TokenTree};
 use quote::quote;
@@ -9,6 +10,7 @@ use syn::{FnArg, GenericParam, Ident, ItemFn, TypeParamBound, WherePredicate};
 
 use self::arguments::Arguments;
 use self::function::Function;
+pub use self::pass::pass;
 use crate::model::{Declaration, Definition, Flag, General, Kernel, Kind, Signature, Traits};
 use crate::report::{Report, closest, list};
 use crate::{emit, nesting, validate};

@@ -1,4 +1,4 @@
-//! Writes the Rust code of a valid op, helper or kernel.
+//! Writes the Rust code of a valid op, helper, kernel or pass.
 //!
 //! An op becomes a typed function, a hidden type of the same name, and an anonymous constant that
 //! holds everything else, so that no other name reaches the user's module.
@@ -7,6 +7,7 @@ mod code;
 mod elementwise;
 mod function;
 mod kernel;
+mod pass;
 mod reduce;
 mod rowwise;
 mod run;
@@ -20,6 +21,7 @@ use proc_macro2::TokenStream;
 use quote::{ToTokens, quote};
 
 pub(crate) use self::kernel::registration as kernel;
+pub(crate) use self::pass::pass;
 pub(crate) use self::stub::stub;
 use crate::model::{Definition, Flag, General, Kind, Op, Origin, Port, Signature};
 

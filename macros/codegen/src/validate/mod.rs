@@ -1,11 +1,13 @@
 //! Turns a declaration into an op, or says everything that is wrong with it.
 
 mod default;
+mod pass;
 mod signature;
 mod traits;
 
 use opsmith_types::DType;
 
+pub(crate) use self::pass::{option_type, pass};
 pub(crate) use self::traits::{device, device_type};
 use crate::body;
 use crate::model::{Bound, DTypeList, Declaration, Definition, Form, Generic, Kind, Op, Signature, TypeSpec};

@@ -1,0 +1,3 @@
+/// Which passes a function runs.
+#[derive(Clone, Debug, Default)]
+pub struct Config {}

@@ -1,0 +1,1 @@
+//! The standard passes. None of them knows an op by name.
