@@ -12,7 +12,9 @@ mod exec;
 mod function;
 pub mod ir;
 pub mod pass;
+#[allow(unsafe_code, reason = "linkme puts each pass in a link section")]
 mod passes;
+#[allow(unsafe_code, reason = "linkme puts each pass in a link section")]
 mod place;
 mod trace;
 
