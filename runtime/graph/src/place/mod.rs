@@ -1,8 +1,23 @@
 //! Gives each node a device, and makes the copies between devices explicit.
 
-use opsmith_core::placement::{Placement, Rule, Scope};
-use opsmith_core::{Device, Result};
+mod calls;
+mod candidates;
+mod copies;
+mod groups;
+mod handles;
+mod kernels;
+mod link;
+mod partition;
+mod placer;
+mod refusal;
 
+use opsmith_core::placement::Scope;
+use opsmith_core::{Device, DeviceSpec, Result};
+
+pub(crate) use self::copies::insert_copies;
+pub(crate) use self::link::link;
+pub use self::partition::Piece;
+pub(crate) use self::partition::partition;
 use crate::error;
 use crate::ir::Module;
 
@@ -31,14 +46,21 @@ impl Target {
 
 /// Places every node of every function that can run. A node that has a placement keeps it.
 pub(crate) fn place(module: &mut Module, target: &Target) -> Result<()> {
-    if target.scope.context().devices().len() > 1 {
-        return Err(error!(Device, "functions run only in a context that has nothing but the host"));
-    }
-    for id in module.callees()?.into_iter().map(Some).chain([None]) {
-        let graph = id.map_or(&mut module.main, |id| &mut module.library[id]);
-        for node in graph.order()? {
-            graph.set_placement(node, Placement { device: Device::HOST, rule: Rule::Default });
-        }
-    }
-    Ok(())
+    let callees = module.callees()?;
+    let site = calls::Site {
+        default: target.scope.request().clone(),
+        argument_devices: target.argument_devices.clone(),
+    };
+    let mut functions = calls::Functions::new(target.scope.context(), &mut module.library, &callees)?;
+    placer::place_graph(&mut module.main, &site, &mut functions)
+}
+
+/// Whether a request leaves both the type and the id to the placer.
+fn is_open(request: &DeviceSpec) -> bool {
+    request.device_type().is_none() && request.id().is_none()
+}
+
+/// The request for exactly this device.
+fn only(device: Device) -> DeviceSpec {
+    DeviceSpec::new(device.backend().device_type(), Some(device.id()))
 }
