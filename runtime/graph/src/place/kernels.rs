@@ -82,6 +82,7 @@ fn key(call: &OpCall, dtypes: impl Iterator<Item = DType>) -> DType {
             _ => first_tensor = first_tensor.or(Some(dtype)),
         }
     }
-    let first_own = || Backend::ALL.into_iter().find_map(|backend| op.dtypes(backend).first().copied());
+    let is_served = |dtype: &DType| Backend::ALL.iter().any(|&backend| op.has_kernel(backend, *dtype));
+    let first_own = || DType::ALL.into_iter().find(is_served);
     first_tensor.or_else(first_own).unwrap_or(DType::F32)
 }

@@ -1,5 +1,6 @@
 //! Gives each node a device, and makes the copies between devices explicit.
 
+mod assign;
 mod calls;
 mod candidates;
 mod copies;
