@@ -11,6 +11,8 @@ mod link;
 mod partition;
 mod placer;
 mod refusal;
+#[cfg(test)]
+mod tests;
 
 use opsmith_core::placement::Scope;
 use opsmith_core::{Device, DeviceSpec, Result};
