@@ -17,6 +17,7 @@ mod model;
 mod nesting;
 mod pass;
 mod report;
+mod rewrite;
 mod script;
 mod syntax;
 mod validate;

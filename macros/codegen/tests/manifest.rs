@@ -115,6 +115,7 @@ fn no_unfinished_manifest_panics() {
         include_str!("valid/reduce.toml"),
         include_str!("valid/general.toml"),
         include_str!("valid/rowwise.toml"),
+        include_str!("valid/rewrite.toml"),
     ] {
         for (at, character) in text.char_indices() {
             for edited in [text[..at].to_owned(), [&text[..at], &text[at + character.len_utf8()..]].concat()]

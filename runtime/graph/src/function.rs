@@ -83,6 +83,15 @@ impl Function {
         &self.0.module
     }
 
+    /// Which passes it runs.
+    pub fn config(&self) -> &Config {
+        &self.0.config
+    }
+
+    pub(crate) fn parameters(&self) -> &Parameters {
+        &self.0.parameters
+    }
+
     /// The same graph under other passes.
     #[must_use]
     pub fn with_config(&self, config: Config) -> Self {
@@ -143,6 +152,9 @@ impl Function {
     fn run(&self, inputs: &[&Tensor]) -> Result<Tensors> {
         if let Some(traced) = trace::call(&self.0.module, inputs) {
             return traced.map(Tensors::from_vec);
+        }
+        if let Some(tolerance) = self.0.config.checks {
+            return self.check_passes(inputs, tolerance).map(Tensors::from_vec);
         }
         self.0.parameters.check(inputs)?;
         let scope = Scope::current();

@@ -16,6 +16,8 @@ pub mod pass;
 mod passes;
 #[allow(unsafe_code, reason = "linkme puts each pass in a link section")]
 mod place;
+#[allow(unsafe_code, reason = "linkme puts each pass in a link section")]
+mod rewrite;
 mod trace;
 
 pub use exec::{Profile, ProfileRow, profile, with_cancel_flag};

@@ -1,4 +1,4 @@
-//! Writes the Rust code of a valid op, helper, kernel or pass.
+//! Writes the Rust code of a valid op, helper, kernel, pass or rewrite.
 //!
 //! An op becomes a typed function, a hidden type of the same name, and an anonymous constant that
 //! holds everything else, so that no other name reaches the user's module.
@@ -9,6 +9,7 @@ mod function;
 mod kernel;
 mod pass;
 mod reduce;
+mod rewrite;
 mod rowwise;
 mod run;
 mod shape;
@@ -22,6 +23,7 @@ use quote::{ToTokens, quote};
 
 pub(crate) use self::kernel::registration as kernel;
 pub(crate) use self::pass::pass;
+pub(crate) use self::rewrite::rewrite;
 pub(crate) use self::stub::stub;
 use crate::model::{Definition, Flag, General, Kind, Op, Origin, Port, Signature};
 

@@ -64,9 +64,12 @@ impl Interface {
     }
 }
 
-/// Fails unless the graph has just these control returns.
-pub(super) fn check_control_returns(pass: &str, before: &[ControlReturn], graph: &Graph) -> Result<()> {
-    let after = graph.control_returns();
+/// Fails unless the control returns are as they were.
+pub(super) fn check_control_returns(
+    pass: &str,
+    before: &[ControlReturn],
+    after: &[ControlReturn],
+) -> Result<()> {
     if before == after {
         return Ok(());
     }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use opsmith_core::{Context, DeviceSet};
 
-use super::Config;
+use super::{Config, Piece};
 use crate::ir::{FunctionId, Graph, Library};
 
 /// What a pass says it did.
@@ -49,6 +49,8 @@ pub struct PassContext<'a> {
 /// The pieces of one graph, for a `post_partition` pass to edit.
 #[derive(Debug)]
 pub struct PartitionContext<'a> {
+    /// One for each device that has nodes, in the order of the devices.
+    pub pieces: &'a mut [Piece],
     /// The functions that they can run.
     pub library: &'a Library,
     /// Which function they are pieces of. The main one has no id.

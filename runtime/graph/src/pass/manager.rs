@@ -9,27 +9,50 @@ use rustc_hash::FxHashSet;
 use super::audit::{Interface, Stamp, check_control_returns, rename_control_returns};
 use super::context::Notes;
 use super::option::Options;
+use super::pipeline::Step;
 use super::registry::Run;
-use super::{Changed, Config, Pass, PassContext, PassReport, PassRow, Stage};
+use super::{Changed, Config, PartitionContext, Pass, PassContext, PassReport, PassRow, Piece, Stage};
 use crate::error;
 use crate::exec::check_cancelled;
-use crate::ir::{FunctionId, Module};
-use crate::place::{Target, place};
+use crate::ir::{FunctionId, Graph, Module};
+use crate::place::{Target, insert_copies, link, partition, place};
+
+/// Is given the name of each step that changed the function, and a module that can run.
+type Watcher<'a> = &'a mut dyn FnMut(&str, &Module) -> Result<()>;
 
 /// Runs the pipeline, and gives a module that is placed and whose copies are explicit.
 pub(crate) fn optimize(module: &Module, config: &Config, target: &Target) -> Result<(Module, PassReport)> {
+    optimize_watched(module, config, target, None)
+}
+
+pub(super) fn optimize_watched<'a>(
+    module: &Module,
+    config: &'a Config,
+    target: &'a Target,
+    watcher: Option<Watcher<'a>>,
+) -> Result<(Module, PassReport)> {
     let mut manager = Manager {
         module: module.clone(),
         interface: Interface::of(&module.main),
         config,
         target,
+        watcher,
+        has_placed: false,
+        splits: Vec::new(),
         notes: Notes::new(),
         report: PassReport::default(),
     };
-    for pass in super::all()?.iter().filter(|pass| pass.stage < Stage::PostPartition) {
-        manager.run(pass, &Options::default())?;
+    let (steps, mut last) = (config.steps()?, Vec::new());
+    for step in &steps {
+        match step {
+            Step::Pass(pass, options) if pass.stage == Stage::PostPartition => last.push((*pass, options)),
+            Step::Pass(pass, options) => manager.run(pass, options)?,
+            Step::Place => manager.place()?,
+        }
     }
     manager.place()?;
+    manager.partition(!last.is_empty())?;
+    last.into_iter().try_for_each(|(pass, options)| manager.run_on_pieces(pass, options))?;
     Ok((manager.module, manager.report))
 }
 
@@ -38,9 +61,28 @@ struct Manager<'a> {
     interface: Interface,
     config: &'a Config,
     target: &'a Target,
+    watcher: Option<Watcher<'a>>,
+    has_placed: bool,
+    /// Once the graphs are split, `module` holds what their pieces link to.
+    splits: Vec<Split>,
     /// Those of the pass that is running.
     notes: Notes,
     report: PassReport,
+}
+
+struct Split {
+    function: Option<FunctionId>,
+    original: Graph,
+    pieces: Vec<Piece>,
+}
+
+fn graph_of(module: &mut Module, function: Option<FunctionId>) -> &mut Graph {
+    function.map_or(&mut module.main, |id| &mut module.library[id])
+}
+
+/// The graphs that can run, each after those that it runs.
+fn functions(module: &Module) -> Result<impl Iterator<Item = Option<FunctionId>> + use<>> {
+    Ok(module.callees()?.into_iter().map(Some).chain([None]))
 }
 
 impl Manager<'_> {
@@ -92,7 +134,7 @@ impl Manager<'_> {
         match changed {
             Changed::ControlReturns if pass.stage == Stage::Function => rename_control_returns(graph),
             Changed::ControlReturns => return Err(frozen(pass)),
-            _ => check_control_returns(pass.name, &control_returns, graph)?,
+            _ => check_control_returns(pass.name, &control_returns, graph.control_returns())?,
         }
         if let Some((id, callee)) = function.zip(callee) {
             if library.ids().len() < functions {
@@ -106,14 +148,82 @@ impl Manager<'_> {
         Ok(changed)
     }
 
-    /// Places the nodes that have no device yet, if there are any.
+    /// Runs the placer, unless it has run and every node has a device.
     fn place(&mut self) -> Result<()> {
-        let is_placed =
-            self.module.graphs()?.all(|(_, graph)| graph.nodes().all(|(_, node)| node.placement().is_some()));
-        if is_placed {
+        let is_placed = |graph: &Graph| graph.nodes().all(|(_, node)| node.placement().is_some());
+        if mem::replace(&mut self.has_placed, true)
+            && self.module.graphs()?.all(|(_, graph)| is_placed(graph))
+        {
             return Ok(());
         }
         self.step("place", |manager| place(&mut manager.module, manager.target).map(|()| Changed::No))
+    }
+
+    /// Makes the copies explicit. That needs no pieces unless a pass is to see them.
+    fn partition(&mut self, keeps_pieces: bool) -> Result<()> {
+        self.step("partition", |manager| {
+            for function in functions(&manager.module)? {
+                let graph = graph_of(&mut manager.module, function);
+                if keeps_pieces {
+                    let pieces = partition(graph)?;
+                    let linked = link(graph, pieces.clone())?;
+                    manager.splits.push(Split { function, original: mem::replace(graph, linked), pieces });
+                } else {
+                    insert_copies(graph)?;
+                }
+            }
+            Ok(Changed::No)
+        })
+    }
+
+    fn run_on_pieces(&mut self, pass: &'static Pass, options: &Options) -> Result<()> {
+        let Run::Pieces(run) = pass.run else { return Ok(()) };
+        let stamps =
+            |pieces: &[Piece]| pieces.iter().map(|piece| Stamp::of(&piece.graph)).collect::<Vec<_>>();
+        let controls = |pieces: &[Piece]| -> Vec<_> {
+            pieces.iter().flat_map(|piece| piece.graph.control_returns()).cloned().collect()
+        };
+        let mut edits = 0;
+        self.step(pass.name, |Self { module, splits, config, target, notes, .. }| {
+            let (context, mut claimed) = (target.scope.context(), Changed::No);
+            for &mut Split { function, ref original, ref mut pieces } in splits {
+                let (before, control_returns) = (stamps(pieces), controls(pieces));
+                let (library, devices) = (&module.library, context.devices());
+                let changed = run(
+                    &mut PartitionContext { pieces, library, function, context, devices, config, notes },
+                    options,
+                )?;
+                if changed == Changed::ControlReturns {
+                    return Err(frozen(pass));
+                }
+                check_control_returns(pass.name, &control_returns, &controls(pieces))?;
+                let own = Stamp::edits_between(&before, &stamps(pieces));
+                if own > 0 || changed == Changed::Yes {
+                    let verified = pieces.iter().try_for_each(|piece| piece.graph.verify(library));
+                    let linked = verified.and_then(|()| link(original, pieces.clone()));
+                    *graph_of(module, function) = linked.map_err(|cause| broken(pass.name, cause))?;
+                }
+                (edits, claimed) = (edits + own, claimed.max(changed));
+            }
+            Ok(claimed)
+        })?;
+        // The step saw only that whole graphs were replaced.
+        if let Some(row) = self.report.rows.last_mut() {
+            row.edits = edits;
+        }
+        Ok(())
+    }
+
+    /// Shows the watcher the function. Between placement and partition, it lacks its copies.
+    fn show(&mut self, name: &str) -> Result<()> {
+        let Some(watcher) = &mut self.watcher else { return Ok(()) };
+        let has_placement = |graph: &Graph| graph.nodes().any(|(_, node)| node.placement().is_some());
+        let mut module = self.module.clone();
+        if self.splits.is_empty() && self.module.graphs()?.any(|(_, graph)| has_placement(graph)) {
+            place(&mut module, self.target)?;
+            functions(&module)?.try_for_each(|function| insert_copies(graph_of(&mut module, function)))?;
+        }
+        watcher(name, &module)
     }
 
     /// Does `work`, verifies what it edited, and adds its row to the report.
@@ -132,7 +242,7 @@ impl Manager<'_> {
         }
         let (time, notes) = (start.elapsed(), mem::take(&mut self.notes).into_iter().collect());
         self.report.rows.push(PassRow { name, time, changed, edits, nodes_before, nodes_after, notes });
-        Ok(())
+        if changed { self.show(name) } else { Ok(()) }
     }
 
     fn nodes(&self) -> Result<usize> {

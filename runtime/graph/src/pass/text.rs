@@ -40,3 +40,15 @@ pub(super) fn unwrapped(text: &str) -> &str {
     let is_wrapped = text.starts_with(['"', '\'', '{']) && protected_len(text) == Ok(text.len());
     if is_wrapped { &text[1..text.len() - 1] } else { text }
 }
+
+/// Says that `name` is no known `what`, and suggests one candidate or lists them all.
+pub(super) fn unknown(what: &str, name: &str, candidates: &[&str]) -> String {
+    let (lower, length) = (name.to_lowercase().replace('_', "-"), name.chars().count());
+    let distance = |candidate: &str| strsim::osa_distance(&lower, &candidate.replace('_', "-"));
+    let closest = candidates.iter().map(|candidate| (distance(candidate), candidate)).min();
+    match closest.filter(|&(distance, _)| distance < length && distance <= (length / 3).max(1)) {
+        Some((_, candidate)) => format!("there is no {what} `{name}`; did you mean `{candidate}`?"),
+        None if candidates.is_empty() => format!("there is no {what} `{name}`, nor any other; remove it"),
+        None => format!("there is no {what} `{name}`; use one of {}", candidates.join(", ")),
+    }
+}
