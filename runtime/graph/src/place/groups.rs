@@ -1,6 +1,6 @@
 //! Joins the nodes that must share a device. A node that is joined to none costs nothing here.
 
-use opsmith_core::placement::{Placement, Strictness};
+use opsmith_core::placement::{Placement, Rule, Strictness};
 use opsmith_core::{Context, Device, DeviceSpec, Result};
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -159,7 +159,8 @@ impl Groups {
         for (id, node) in graph.nodes().filter(|&(id, _)| may_join(id)) {
             for label in node.name().into_iter().chain(node.labels()) {
                 let Some(first) = firsts.get_mut(label) else { continue };
-                let [theirs, own] = [*first.get_or_insert(id), id].map(|id| self.index_of_node(graph, id));
+                let pair = [*first.get_or_insert(id), id];
+                let [theirs, own] = pair.map(|id| self.index_of_node(graph, id));
                 if theirs == own {
                     continue;
                 }
@@ -170,6 +171,8 @@ impl Groups {
                         self.parted.insert(id);
                     }
                     (Err(_), Strictness::Soft) => {}
+                    // The placer runs again for the nodes that a pass adds, and then meets those that it parted.
+                    (Err(Clash::Assigned(..)), _) if pair.into_iter().any(|id| was_chosen(graph, id)) => {}
                     (Err(clash), _) => {
                         let members = self.members(theirs, own);
                         return Err(refusal::apart_from_label(graph, id, label, &clash, &members, context));
@@ -205,6 +208,10 @@ impl Groups {
     fn members(&self, a: usize, b: usize) -> Vec<Member> {
         [&self.groups[b].members[..], &self.groups[a].members].concat()
     }
+}
+
+fn was_chosen(graph: &Graph, id: NodeId) -> bool {
+    graph[id].placement().is_some_and(|placement| placement.rule != Rule::Assigned)
 }
 
 /// Whether a node must run where the resources that it is given live.
