@@ -1,4 +1,4 @@
-//! The one word of its thread that a plain call reads.
+//! How a thread runs its calls, and the one byte of that which a plain call reads.
 
 use std::cell::Cell;
 use std::num::NonZeroU16;
@@ -11,9 +11,7 @@ pub(crate) const LOG_TARGET: &str = "opsmith::placement";
 
 #[derive(Clone, Copy)]
 pub(crate) struct Mode {
-    /// A call whose tensors all live here needs no placer. It follows from the other fields.
-    direct: Home,
-    /// The CPU device that the scope sends such calls to, unless something watches them.
+    /// The CPU device that the scope sends every call to, unless something watches them.
     pub unobserved: Home,
     /// The device of the op whose kernel is running. The ops that it calls ignore the scope.
     pub within: Option<Device>,
@@ -23,22 +21,80 @@ pub(crate) struct Mode {
     pub threads: Option<NonZeroU16>,
 }
 
+/// A cell for each field, so that a call reads and writes only those that it needs.
+struct Cells {
+    /// A call whose tensors all live here needs no placer. It follows from the other fields.
+    direct: Cell<Home>,
+    unobserved: Cell<Home>,
+    within: Cell<Option<Device>>,
+    is_tracing: Cell<bool>,
+    level: Cell<Option<SimdLevel>>,
+    threads: Cell<Option<NonZeroU16>>,
+}
+
 thread_local! {
-    static MODE: Cell<Mode> = const {
-        let (direct, unobserved) = (Home::HOST, Home::HOST);
-        Cell::new(Mode { direct, unobserved, within: None, is_tracing: false, level: None, threads: None })
+    static MODE: Cells = const {
+        Cells {
+            direct: Cell::new(Home::HOST),
+            unobserved: Cell::new(Home::HOST),
+            within: Cell::new(None),
+            is_tracing: Cell::new(false),
+            level: Cell::new(None),
+            threads: Cell::new(None),
+        }
     };
+}
+
+impl Mode {
+    #[inline]
+    fn install(self) {
+        MODE.with(|cells| {
+            cells.unobserved.set(self.unobserved);
+            cells.within.set(self.within);
+            cells.is_tracing.set(self.is_tracing);
+            cells.level.set(self.level);
+            cells.threads.set(self.threads);
+            cells.direct.set(self.direct());
+        });
+    }
+
+    #[inline(always)]
+    fn direct(self) -> Home {
+        match self.within {
+            _ if self.is_tracing || self.level.is_some() => Home::NOWHERE,
+            Some(device) => device.direct_home(),
+            None => self.unobserved,
+        }
+    }
 }
 
 #[inline(always)]
 pub(crate) fn current() -> Mode {
-    MODE.get()
+    Mode {
+        unobserved: MODE.with(|cells| cells.unobserved.get()),
+        within: MODE.with(|cells| cells.within.get()),
+        is_tracing: MODE.with(|cells| cells.is_tracing.get()),
+        level: MODE.with(|cells| cells.level.get()),
+        threads: MODE.with(|cells| cells.threads.get()),
+    }
 }
 
 /// Whether a call on tensors that all live at `home` can go straight to its CPU kernel.
 #[inline(always)]
 pub(crate) fn is_direct(home: Home) -> bool {
-    MODE.get().direct == home && !tracing::level_enabled!(tracing::Level::TRACE)
+    MODE.with(|cells| cells.direct.get()) == home && !may_log_every_call()
+}
+
+/// The device for which [`is_direct`] holds, if there is one.
+#[inline(always)]
+pub(crate) fn direct() -> Option<Device> {
+    MODE.with(|cells| cells.direct.get()).device().filter(|_| !may_log_every_call())
+}
+
+/// Whether some subscriber of the process takes `TRACE` events.
+#[inline(always)]
+pub(crate) fn may_log_every_call() -> bool {
+    tracing::level_enabled!(tracing::Level::TRACE)
 }
 
 /// Runs `work` in a changed mode, which ends even if it panics.
@@ -49,23 +105,46 @@ pub(crate) fn with<R>(change: impl FnOnce(&mut Mode), work: impl FnOnce() -> R) 
     impl Drop for Restore {
         #[inline]
         fn drop(&mut self) {
-            MODE.set(self.0);
+            self.0.install();
         }
     }
 
-    let mut mode = MODE.get();
+    let mut mode = current();
+    let _restore = Restore(mode);
     change(&mut mode);
-    mode.direct = match mode.within {
-        _ if mode.is_tracing || mode.level.is_some() => Home::NOWHERE,
-        Some(device) => device.direct_home(),
-        None => mode.unobserved,
-    };
-    let _restore = Restore(MODE.replace(mode));
+    mode.install();
     work()
 }
 
 /// Runs `work` as part of an op on `device`.
-#[inline]
+#[inline(always)]
 pub(crate) fn within<R>(device: Device, work: impl FnOnce() -> R) -> R {
-    with(|mode| (mode.within, mode.is_tracing) = (Some(device), false), work)
+    let _within = Within::new(device);
+    work()
+}
+
+/// [`within`] for as long as it lives. It holds the three fields that it has replaced.
+pub(crate) struct Within(Home, Option<Device>, bool);
+
+impl Within {
+    #[inline(always)]
+    pub fn new(device: Device) -> Self {
+        let (within, is_tracing) = (Some(device), false);
+        let direct = Mode { within, is_tracing, ..current() }.direct();
+        // Three small closures, since one that does it all is not inlined.
+        Self(
+            MODE.with(|cells| cells.direct.replace(direct)),
+            MODE.with(|cells| cells.within.replace(within)),
+            MODE.with(|cells| cells.is_tracing.replace(is_tracing)),
+        )
+    }
+}
+
+impl Drop for Within {
+    #[inline(always)]
+    fn drop(&mut self) {
+        MODE.with(|cells| cells.direct.set(self.0));
+        MODE.with(|cells| cells.within.set(self.1));
+        MODE.with(|cells| cells.is_tracing.set(self.2));
+    }
 }

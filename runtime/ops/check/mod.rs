@@ -22,6 +22,7 @@ pub use self::report::{Failure, Oracle, Report};
 pub use self::sample::Sample;
 use self::trial::Trial;
 use crate::op::{Attribute, AttributeSpec, Backend, Kind, OpDef};
+use crate::placement::Scope;
 use crate::{DType, Result, Tensor};
 
 /// Around the length of every vector, and so of every tail.
@@ -30,7 +31,7 @@ const SIZES: [usize; 15] = [0, 1, 2, 3, 4, 7, 8, 9, 16, 17, 32, 34, 64, 66, 134]
 type Inputs<'a> = Box<dyn Fn(&mut Sample) -> Result<Vec<Tensor>> + 'a>;
 type Reference<'a> = Box<dyn Fn(&Call<'_>) -> Result<Vec<Tensor>> + 'a>;
 
-/// A test of one op: each dtype, device and SIMD level, on small and awkward inputs.
+/// A test of one op: each dtype that has a CPU kernel, at each SIMD level, on small and awkward inputs.
 pub struct Check<'a> {
     op: &'static OpDef,
     attributes: Vec<Attribute<'a>>,
@@ -70,29 +71,45 @@ impl<'a> Check<'a> {
         Self { ulps, ..self }
     }
 
-    /// Runs the check. The inputs are the same in every run.
+    /// Runs the check on the host, whatever context or scope the thread is in. The inputs are the
+    /// same in every run.
     ///
     /// # Errors
-    /// With the smallest input on which the op went wrong.
+    /// With the smallest input on which the op went wrong, or if the op is not one that can be checked.
     pub fn run(&self) -> Result<Report, Failure> {
+        let signature = self.op.signature();
+        let name = signature.name;
+        if let Some(param) =
+            signature.inputs.iter().chain(signature.outputs).find(|param| param.is_resource())
+        {
+            return Err(Failure(format!(
+                "{name} cannot be checked: `{}` is a resource, and the checker makes and compares only tensors; \
+                 call the op in a test of your own",
+                param.name
+            )));
+        } else if signature.traits.forwards {
+            return Err(Failure(format!("{name} only forwards its input, so it has no kernel to check")));
+        }
+        Scope::default().enter(|| Ok(self.run_on_host())).map_err(|error| Failure(error.to_string()))?
+    }
+
+    fn run_on_host(&self) -> Result<Report, Failure> {
         let mut report = Report::new(self.op);
-        for backend in [Backend::Cpu] {
-            for (position, dtype) in self.op.dtypes(backend).into_iter().enumerate() {
-                let trial = Trial::new(self, dtype);
-                let mut tally = Tally::default();
-                for size in SIZES {
-                    let shrink =
-                        |failure| (0..size).find_map(|size| trial.at_size(size).err()).unwrap_or(failure);
-                    tally = tally + trial.at_size(size).map_err(shrink)?;
-                }
-                if !tally.has_elements {
-                    return Err(trial.refused_everything());
-                }
-                if position == 0 || trial.is_hand_written() {
-                    tally = tally + trial.with_threads()?;
-                }
-                report.add(backend, dtype, trial.oracle(), tally);
+        for (position, dtype) in self.op.dtypes(Backend::Cpu).into_iter().enumerate() {
+            let trial = Trial::new(self, dtype);
+            let mut tally = Tally::default();
+            for size in SIZES {
+                let shrink =
+                    |failure| (0..size).find_map(|size| trial.at_size(size).err()).unwrap_or(failure);
+                tally = tally + trial.at_size(size).map_err(shrink)?;
             }
+            if !tally.has_elements {
+                return Err(trial.refused_everything());
+            }
+            if position == 0 || trial.is_hand_written() {
+                tally = tally + trial.with_threads()?;
+            }
+            report.add(Backend::Cpu, dtype, trial.oracle(), tally);
         }
         report.unless_empty()
     }

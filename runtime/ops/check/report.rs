@@ -31,7 +31,7 @@ impl fmt::Display for Oracle {
 #[derive(Clone, Debug)]
 pub struct Report {
     op: &'static str,
-    /// Each device and dtype, with what it was held against.
+    /// Each dtype, with what it was held against. The backend is always the CPU.
     pub covered: Vec<(Backend, DType, Oracle)>,
     /// How many calls were compared.
     pub calls: usize,
@@ -72,7 +72,7 @@ impl Report {
 
     pub(super) fn unless_empty(self) -> Result<Self, Failure> {
         if self.covered.is_empty() {
-            Err(Failure(format!("{} has no kernel to check", self.op)))
+            Err(Failure(format!("{} has no CPU kernel to check", self.op)))
         } else {
             Ok(self)
         }

@@ -48,13 +48,12 @@ pub(super) fn typed(signature: &Signature) -> Function {
         .unzip();
     let mut outputs = tuple(types);
     let call = if signature.traits.has(Flag::Forwards) {
-        let forwarded = quote!(__rt::forward(#owner::def(), #(#arguments),*));
         if signature.inputs().any(|(_, port)| port.form == Form::Variadic) {
             outputs = quote!(::std::vec::Vec<::opsmith::Tensor>);
-            forwarded
+            quote!(__rt::forward(#owner::def(), #(#arguments),*))
         } else {
             outputs = quote!(::opsmith::Tensor);
-            quote!(#forwarded.map(|mut results| results.swap_remove(0)))
+            quote!(__rt::forward_one(#owner::def(), #(#arguments),*))
         }
     } else if kind == Kind::Reduce {
         quote!(__rt::reduce(#owner::def(), #(#arguments,)* __rt::Axes::into_axes(axes), #attributes))

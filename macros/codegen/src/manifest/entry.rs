@@ -17,6 +17,7 @@ use crate::{syntax, validate};
 
 const OP_KEYS: [&str; 6] = ["doc", "inputs", "attributes", "outputs", "dtypes", "feature"];
 const HELPER_KEYS: [&str; 7] = ["doc", "inputs", "attributes", "outputs", "bound", "feature", "body"];
+const GENERAL_KEYS: [&str; 5] = ["shape", "cpu", "overwrites", "run", "forwards"];
 const REDUCE_KEYS: [&str; 4] = ["start", "each", "combine", "finish"];
 
 pub(super) fn read(
@@ -41,6 +42,7 @@ pub(super) fn read(
     let mut entry = Entry { span: reader.source.span(key.span()), reader, table, is_complete };
     let (kind, definition) = entry.kind(is_helper)?;
     let mut traits = entry.traits();
+    let written = definition;
     let definition = match kind {
         Kind::General => entry.general(definition, &mut traits).map(Definition::General),
         Kind::Reduce if definition.get_ref().is_table() => entry.reduction(definition).map(Definition::Body),
@@ -55,7 +57,11 @@ pub(super) fn read(
     let is_sound = entry.reader.report.count() == before && !entry.may_be_misspelt(&known);
     let line = reader.source.line(key.span().start);
     let (Some(name), Some(definition), true) = (name, definition, is_sound) else {
-        // The dtypes do not depend on what failed, so their errors need not wait for the next build.
+        // These errors do not depend on what failed, so they need not wait for the next build.
+        if kind == Kind::General && is_complete && lacks_shape(written) {
+            let span = reader.source.span(written.span());
+            validate::missing_shape(&outputs, "shape = \"path\"", span, &mut reader.report);
+        }
         dtypes
             .filter(|list| !list.names.is_empty())
             .map(|list| validate::dtypes(&list, None, &mut reader.report));
@@ -154,7 +160,7 @@ impl<'v, 'i> Entry<'_, '_, 'v, 'i> {
     fn general(&mut self, value: &Value<'_>, traits: &mut Traits) -> Option<General> {
         let table = self.reader.table(value, "`general = { shape = \"path\", cpu = \"path\" }`")?;
         let before = self.reader.report.count();
-        self.reader.keys(table.keys(), &["shape", "cpu", "overwrites", "run", "forwards"]);
+        self.reader.keys(table.keys(), &GENERAL_KEYS);
         traits.flags.extend(self.flag(table, Flag::Forwards));
         let [shape, cpu, run] = ["shape", "cpu", "run"].map(|key| {
             let text = self.reader.text(table.get(key)?)?;
@@ -287,6 +293,12 @@ impl<'v, 'i> Entry<'_, '_, 'v, 'i> {
         };
         Some(Generic { name: Ident::new("T", dtypes.map_or(self.span, |list| list.span)), bound })
     }
+}
+
+/// Whether a `general` table has no `shape`, and no key that could stand for one.
+fn lacks_shape(general: &Value<'_>) -> bool {
+    let is_another = |key: &str| GENERAL_KEYS.contains(&key) && !["shape", "forwards"].contains(&key);
+    general.get_ref().as_table().is_some_and(|table| table.keys().all(|key| is_another(key.get_ref())))
 }
 
 fn inputs_of(parameters: &[Parameter]) -> impl Iterator<Item = &Port> {

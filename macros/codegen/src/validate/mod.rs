@@ -8,7 +8,7 @@ mod traits;
 use opsmith_types::DType;
 
 pub(crate) use self::pass::{option_type, pass};
-pub(crate) use self::traits::{device, device_type};
+pub(crate) use self::traits::{device, device_type, missing_shape};
 use crate::body;
 use crate::model::{Bound, DTypeList, Declaration, Definition, Form, Generic, Kind, Op, Signature, TypeSpec};
 use crate::report::Report;

@@ -5,7 +5,7 @@ use proc_macro2::Span;
 use syn::ext::IdentExt;
 use syn::spanned::Spanned;
 
-use crate::model::{Flag, Form, General, Kind, Signature, Traits, TypeSpec};
+use crate::model::{Flag, Form, General, Kind, Port, Signature, Traits, TypeSpec};
 use crate::report::{Report, unknown};
 
 /// Reads a device name, with the parser that the runtime uses.
@@ -98,12 +98,22 @@ fn forwarding(signature: &Signature, general: &General, report: &mut Report) {
     for path in [&general.shape, &general.cpu, &general.run].into_iter().flatten() {
         report.on(path, "an op that `forwards` needs no function; remove this one");
     }
+    if general.overwrites {
+        report.at(general.span, "an op that `forwards` writes no output; remove `overwrites`");
+    }
+}
+
+/// Reports a general op that names no shape function, if one of its outputs has a shape.
+pub(crate) fn missing_shape(outputs: &[Port], fix: &str, span: Span, report: &mut Report) {
+    if outputs.iter().any(|port| !port.is_resource()) {
+        report.at(span, format!("a general op needs a shape function; add `{fix}`"));
+    }
 }
 
 fn definition(signature: &Signature, general: &General, report: &mut Report) {
-    if general.shape.is_none() && signature.outputs.iter().any(|port| !port.is_resource()) {
+    if general.shape.is_none() {
         let fix = signature.origin.pick("shape = path", "shape = \"path\"");
-        report.at(general.span, format!("a general op needs a shape function; add `{fix}`"));
+        missing_shape(&signature.outputs, fix, general.span, report);
     }
     let Some(run) = &general.run else {
         for port in signature.outputs.iter().filter(|port| matches!(port.dtype, TypeSpec::Resource(_))) {

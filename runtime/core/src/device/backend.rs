@@ -2,7 +2,7 @@
 
 use super::Device;
 use crate::eager::{Invocation, Slots};
-use crate::{DType, Result, Tensor, mode};
+use crate::{DType, Result, Tensor};
 
 /// The memory and the kernels of one kind of device. Each method gets the device that is meant.
 pub(crate) trait DeviceBackend: Sync {
@@ -46,11 +46,6 @@ impl DeviceBackend for Processor {
         slots: &mut Slots,
     ) -> Result<()> {
         let kernel = call.op.kernel(device.backend(), key)?;
-        mode::within(Device::HOST, || call.run_on_host(key, kernel, slots))?;
-        let traits = &call.op.signature().traits;
-        for (index, output) in slots.iter_mut().flatten().enumerate() {
-            output.move_to(traits.output_device(index, device).home());
-        }
-        Ok(())
+        call.run_for(device, key, kernel, slots)
     }
 }

@@ -23,7 +23,7 @@ impl DeviceSet {
         if !spec.is_local() {
             "other jobs, replicas and tasks are not supported, so ask for a device of this process"
         } else if self.0[0].is_simulated() || spec.device_type() != Some(&crate::DeviceType::Gpu) {
-            "ask for one of those, or give the context more devices"
+            "ask for one that exists, or give the context more devices"
         } else {
             "this build drives no real GPU, so ask for \"cpu\", or enter `Context::builder().simulated_gpus(1)`"
         }

@@ -1,8 +1,8 @@
 //! What is passed for one input, whatever its form.
 
-use std::slice;
+use std::{iter, slice};
 
-use super::operand::{Arg, AsOperand, Operand, OptionalOperand, key};
+use super::operand::{Arg, AsOperand, Operand, OptionalOperand, key, plain_key};
 use crate::device::Home;
 use crate::op::OpDef;
 use crate::tensor::Target;
@@ -46,15 +46,18 @@ impl<'a> Argument<'a> {
     }
 
     /// Its tensors. A scalar is none until it is settled.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn tensors(&self) -> impl Iterator<Item = &Tensor> {
-        let (updated, args) = match &self.0 {
+        let (mut first, mut rest) = match &self.0 {
             Passed::Absent | Passed::Refused(_) => (None, &[][..]),
-            Passed::One(arg) => (None, slice::from_ref(arg)),
+            Passed::One(arg) => (arg.as_tensor(), &[][..]),
             Passed::Many(args) => (None, &args[..]),
             Passed::InPlace(target) => (Some(target.tensor()), &[][..]),
         };
-        updated.into_iter().chain(args.iter().filter_map(Arg::as_tensor))
+        iter::from_fn(
+            #[inline(always)]
+            move || first.take().or_else(|| rest.split_off_first().map(Arg::tensor)),
+        )
     }
 
     /// What is passed to be read.
@@ -67,17 +70,27 @@ impl<'a> Argument<'a> {
         }
     }
 
-    #[inline]
-    pub(super) fn is_on_host(&self) -> bool {
+    /// Whether it can be used as it is by a kernel that reads it at `home`.
+    #[inline(always)]
+    pub(super) fn is_at(&self, home: Home) -> bool {
         match &self.0 {
-            Passed::One(arg) => arg.is_on_host(),
-            _ => self.tensors().all(|tensor| tensor.home() == Home::HOST),
+            Passed::One(arg) => arg.is_at(home),
+            Passed::Refused(_) => false,
+            _ => self.tensors().all(|tensor| tensor.home() == home),
         }
     }
 }
 
+/// [`key_of`], which may not notice a destination that was refused.
+#[inline(always)]
+pub(super) fn quick_key_of(op: &OpDef, arguments: &[Argument<'_>]) -> Result<DType> {
+    match arguments.get(op.key_input) {
+        Some(Argument(Passed::One(arg))) if let Some(key) = plain_key(op, arg) => Ok(key),
+        _ => key_of(op, arguments),
+    }
+}
+
 /// The key into the op's table.
-#[inline]
 pub(crate) fn key_of(op: &OpDef, arguments: &[Argument<'_>]) -> Result<DType> {
     for argument in arguments {
         if let Passed::Refused(error) = &argument.0 {

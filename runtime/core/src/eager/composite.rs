@@ -24,7 +24,12 @@ pub(super) fn run(
     let results: SmallVec<[Tensor; 1]> = match call.op.run {
         _ if placement.handler() == Handler::Fallback => {
             let context = Context::current();
-            let handler = context.fallback().expect("the placer found a fallback");
+            let handler = context.fallback().ok_or_else(|| {
+                error!(
+                    Device,
+                    "it was placed on the fallback, and this context has none; enter the one that placed it"
+                )
+            })?;
             mode::within(device, || handler.run(&inputs))?.into()
         }
         Some(run) => {

@@ -87,6 +87,14 @@ pub fn forward(op: &'static OpDef, argument: Argument<'_>) -> Result<Vec<Tensor>
     op.call(vec![argument], .., &[])
 }
 
+/// [`forward`] for an input that is one tensor, with no list to allocate.
+pub fn forward_one(op: &'static OpDef, argument: Argument<'_>) -> Result<Tensor> {
+    let mut slots = [None];
+    run(op, [argument], &AxisList::ALL, &[], &mut [], &mut slots)?;
+    let [result] = super::filled_array(&mut slots);
+    Ok(result)
+}
+
 /// Calls an op of any kind, and writes its results to `targets`.
 pub fn run_into<'a>(
     op: &'static OpDef,

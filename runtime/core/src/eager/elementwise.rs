@@ -1,12 +1,13 @@
 #![expect(unsafe_code)]
 
-use std::ptr;
+use std::mem::{self, ManuallyDrop};
+use std::{array, ptr};
 
 use smallvec::SmallVec;
 
 use super::invocation::dispatch;
 use super::operand::{Arg, output_dtype, settle_all};
-use super::{AxisList, Slots, filled_array, outputs, provide, run_replacement};
+use super::{AxisList, Slots, outputs, provide, run_replacement};
 use crate::cpu::{self, Cpu, GRAIN};
 use crate::limits::{MAX_INPUTS, MAX_OUTPUTS};
 use crate::op::{Attribute, Form, Kernel, OpDef};
@@ -19,7 +20,7 @@ use crate::{DType, Result, Tensor};
 #[inline(always)]
 pub fn elementwise<const N: usize, const M: usize>(
     op: &'static OpDef,
-    mut args: [Arg<'_>; N],
+    args: [Arg<'_>; N],
     attributes: &[Attribute<'_>],
 ) -> Result<[Tensor; M]> {
     if M == 1
@@ -28,10 +29,16 @@ pub fn elementwise<const N: usize, const M: usize>(
         // SAFETY: the arguments have just been checked.
         let output =
             unsafe { run_uniform(entry, args, attributes) }.map_err(|error| error.in_op(op.name()))?;
-        return Ok(filled_array([Some(output)].as_mut_slice()));
+        // SAFETY: `M` is 1, and the tensor is not dropped here.
+        return Ok(unsafe { mem::transmute_copy(&ManuallyDrop::new(output)) });
     }
-    // Moved, so that the path above can keep the arguments in registers.
-    outputs(op, move |slots| dispatch(op, &mut args, &AxisList::ALL, attributes, slots))
+    // Moved one by one, so that the path above can keep the arguments in registers.
+    let mut args = ManuallyDrop::new(args);
+    let mut moved: [_; N] = array::from_fn(
+        #[inline(always)]
+        |index| args[index].pass_on(),
+    );
+    outputs(op, |slots| dispatch(op, &mut moved, &AxisList::ALL, attributes, slots))
 }
 
 /// The kernel for the commonest call: one output, and small contiguous tensors of one shape, dtype and device.
@@ -74,10 +81,16 @@ unsafe fn run_uniform<const N: usize>(
 /// Whether the settled arguments are small, of one shape, and usable as they are.
 #[inline(always)]
 fn are_flat(op: &OpDef, key: DType, args: &[Arg<'_>]) -> bool {
-    let model = args[0].tensor();
-    let is_like_model =
-        |arg: &Arg<'_>| arg.tensor().is_contiguous() && same(arg.tensor().shape(), model.shape());
-    op.is_direct(key) && model.len() < GRAIN && args.iter().all(is_like_model)
+    let model = args[0].tensor().layout();
+    for arg in &args[1..] {
+        let layout = arg.tensor().layout();
+        let is_same =
+            layout.packed == model.packed && (model.packed != 0 || same(&layout.shape, &model.shape));
+        if !(is_same && layout.contiguous) {
+            return false;
+        }
+    }
+    op.is_direct(key) && model.contiguous && model.len < GRAIN
 }
 
 /// Runs a kernel once over all elements.
@@ -95,7 +108,8 @@ unsafe fn run_flat(
 ) -> Result<()> {
     let (mut sources, mut targets) = ([ptr::null_mut(); MAX_INPUTS], [ptr::null_mut(); MAX_OUTPUTS]);
     (0..args.len()).for_each(|index| sources[index] = args[index].tensor().data());
-    let (len, shape) = (args[0].tensor().len(), Dims::from_slice(args[0].tensor().shape()));
+    let model = args[0].tensor().layout();
+    let (len, shape) = (model.len, Dims::from_slice(&model.shape));
     for index in 0..slots.len() {
         let dtype = output_dtype(&op.signature().outputs[index], key);
         let reusable = args.iter_mut().find(|arg| slots[index].is_none() && arg.is_reusable(dtype, &shape));
@@ -121,9 +135,9 @@ pub(super) fn call(
 ) -> Result<()> {
     // Beside a small tensor, a scalar is filled out to its shape, which opens the short path.
     let mut tensors = args.iter().filter_map(Arg::as_tensor);
-    let small = tensors.next().filter(|first| first.len() <= SMALL_BYTES / 8);
-    let small = small.filter(|first| tensors.all(|other| same(other.shape(), first.shape())));
-    settle_all(op, key, args, &small.map_or(Dims::new(), |tensor| Dims::from_slice(tensor.shape())))?;
+    let small = tensors.next().map(Tensor::layout).filter(|first| first.len <= SMALL_BYTES / 8);
+    let small = small.filter(|first| tensors.all(|other| same(&other.layout().shape, &first.shape)));
+    settle_all(op, key, args, &small.map_or(Dims::new(), |layout| Dims::from_slice(&layout.shape)))?;
     if let Kernel::Elementwise(entry) = *kernel
         && are_flat(op, key, args)
     {

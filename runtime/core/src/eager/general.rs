@@ -5,7 +5,7 @@ use super::invocation::{Invocation, ResultTypes};
 use super::operand::Arg;
 use super::{AxisList, ShapeCall, Slots, outputs, provide};
 use crate::cpu::Cpu;
-use crate::cpu::general::{Call, Input};
+use crate::cpu::general::{Call, Entry, Input};
 use crate::error::error;
 use crate::op::{Attribute, Handles, Kernel, OpDef, Param, TypeSpec};
 use crate::tensor::layout::Dims;
@@ -70,21 +70,35 @@ pub(super) fn call(
     slots: &mut Slots,
 ) -> Result<()> {
     let &Kernel::General(entry) = kernel else { unreachable!("the op is general") };
-    let (op, signature) = (call.op, call.op.signature());
     call.settle(key)?;
     let shapes = shapes(call, slots.len())?;
-    let handles = if signature.traits.stateful { Handles::of(call)? } else { Handles::default() };
-    let mut locks = handles.lock();
-    let mut outputs = SmallVec::new();
-    for ((slot, param), shape) in slots.iter_mut().zip(signature.outputs).zip(&shapes) {
-        let mut output = provide(slot, output_dtype(param, key, call.attributes), shape)?.output();
-        if !op.overwrites {
-            output.zero();
-        }
-        outputs.push(Some(output));
+    if call.op.signature().traits.stateful {
+        return run_stateful(entry, call, key, &shapes, slots);
     }
-    let mut operands = Call { inputs: SmallVec::new(), outputs, attributes: call.attributes, axes: &[] };
-    for (argument, param) in call.arguments.iter_mut().zip(signature.inputs) {
+    let mut operands =
+        Call { inputs: SmallVec::new(), outputs: SmallVec::new(), attributes: call.attributes, axes: &[] };
+    add_outputs(&mut operands, call.op, key, &shapes, slots)?;
+    for argument in &mut *call.arguments {
+        operands.inputs.push(input(argument)?);
+    }
+    entry(&Cpu::current()?, &mut operands)
+}
+
+/// Runs a kernel with its resources locked.
+#[inline(never)]
+fn run_stateful(
+    entry: Entry,
+    call: &mut Invocation<'_, '_>,
+    key: DType,
+    shapes: &[Dims],
+    slots: &mut Slots,
+) -> Result<()> {
+    let handles = Handles::of(call)?;
+    let mut locks = handles.lock();
+    let mut operands =
+        Call { inputs: SmallVec::new(), outputs: SmallVec::new(), attributes: call.attributes, axes: &[] };
+    add_outputs(&mut operands, call.op, key, shapes, slots)?;
+    for (argument, param) in call.arguments.iter_mut().zip(call.op.signature().inputs) {
         operands.inputs.push(if param.is_resource() { Input::Absent } else { input(argument)? });
     }
     for (index, state) in &mut locks {
@@ -93,7 +107,27 @@ pub(super) fn call(
     entry(&Cpu::current()?, &mut operands)
 }
 
+#[inline(always)]
+fn add_outputs<'v>(
+    operands: &mut Call<'v>,
+    op: &OpDef,
+    key: DType,
+    shapes: &[Dims],
+    slots: &'v mut Slots,
+) -> Result<()> {
+    for ((slot, param), shape) in slots.iter_mut().zip(op.signature().outputs).zip(shapes) {
+        let mut output = provide(slot, output_dtype(param, key, operands.attributes), shape)?.output();
+        if !op.overwrites {
+            output.zero();
+        }
+        operands.outputs.push(Some(output));
+    }
+    Ok(())
+}
+
+#[inline(always)]
 fn input<'v>(argument: &'v mut Argument<'_>) -> Result<Input<'v>> {
+    #[inline(always)]
     fn view<'v>(arg: &'v mut Arg<'_>) -> Result<AnyView<'v>> {
         arg.expose(false).map(|()| arg.tensor().elements())
     }

@@ -2,14 +2,14 @@
 
 use smallvec::SmallVec;
 
-use super::argument::{Argument, Passed, key_of};
-use super::operand::{Arg, Held, check_dtype, key, output_dtype};
+use super::argument::{Argument, Passed, quick_key_of};
+use super::operand::{Arg, Held, check_dtype, key, output_dtype, plain_key};
 use super::{AxisList, Slots, elementwise, general, placed, reduce, rowwise};
-use crate::device::Home;
-use crate::op::{Attribute, Kernel, Kind, OpDef};
+use crate::op::{Attribute, Backend, Kernel, Kind, OpDef};
+use crate::placement::is_small;
 use crate::tensor::layout::{Dims, broadcast_shapes};
 use crate::tensor::{Target, check_fit};
-use crate::{DType, Result};
+use crate::{DType, Device, Result, mode};
 
 /// The dtype and the shape of each result.
 pub type ResultTypes = SmallVec<[(DType, Dims); 1]>;
@@ -24,20 +24,62 @@ pub(crate) struct Invocation<'c, 'a> {
 
 impl Invocation<'_, '_> {
     /// Runs the call where it belongs. Results go to `targets` if there are any, and otherwise to `slots`.
-    #[inline]
+    #[inline(always)]
     pub fn run(&mut self, targets: &mut [Target<'_>], slots: &mut Slots) -> Result<()> {
-        let key = key_of(self.op, self.arguments)?;
-        let is_on_host = self.arguments.iter().all(Argument::is_on_host)
-            && targets.iter().all(|target| target.tensor().home() == Home::HOST);
-        match self.op.warm(key, Home::HOST) {
-            Some(kernel) if is_on_host => {
+        let key = quick_key_of(self.op, self.arguments)?;
+        match (self.op.slot(Backend::Cpu, key), mode::direct()) {
+            (Some(kernel), Some(device)) if self.needs_no_placer(device, targets) => {
                 for (target, slot) in targets.iter_mut().zip(&mut *slots) {
                     *slot = Some(target.lend()?);
                 }
-                self.run_on_host(key, kernel, slots)
+                if device == Device::HOST {
+                    self.run_on_host(key, kernel, slots)
+                } else {
+                    self.run_for(device, key, kernel, slots)
+                }
             }
             _ => placed::call(self, key, targets, slots),
         }
+    }
+
+    /// Whether the placer would choose `device`, which the scope asks for, and copy nothing.
+    #[inline(always)]
+    fn needs_no_placer(&self, device: Device, targets: &[Target<'_>]) -> bool {
+        let traits = &self.op.signature().traits;
+        if device != Device::HOST && traits.host_inputs | traits.host_outputs != 0 {
+            return self.is_split_as_declared(device, targets);
+        }
+        for argument in &*self.arguments {
+            if !argument.is_at(device.home()) {
+                return false;
+            }
+        }
+        targets.iter().all(|target| target.tensor().home() == device.home())
+    }
+
+    /// [`needs_no_placer`](Self::needs_no_placer), for an op that keeps some tensors in host memory.
+    fn is_split_as_declared(&self, device: Device, targets: &[Target<'_>]) -> bool {
+        let (traits, arguments) = (&self.op.signature().traits, self.arguments.iter());
+        let mut tensors = arguments.clone().flat_map(Argument::tensors).peekable();
+        let may_be_pinned = traits.pinnable && tensors.peek().is_some() && tensors.all(is_small);
+        let has_input =
+            |(index, argument): (_, &Argument<'_>)| argument.is_at(traits.input_device(index, device).home());
+        let has_output = |(index, target): (_, &Target<'_>)| {
+            target.tensor().home() == traits.output_device(index, device).home()
+        };
+        !may_be_pinned && arguments.enumerate().all(has_input) && targets.iter().enumerate().all(has_output)
+    }
+
+    /// [`run_on_host`](Self::run_on_host), on behalf of a device whose memory is the host's.
+    #[inline(always)]
+    pub fn run_for(
+        &mut self,
+        device: Device,
+        key: DType,
+        kernel: &'static Kernel,
+        slots: &mut Slots,
+    ) -> Result<()> {
+        as_device(self.op, device, kernel, slots, |slots| self.run_on_host(key, kernel, slots))
     }
 
     /// Runs a kernel that the op's table gave for `key`, on tensors in host memory.
@@ -68,15 +110,16 @@ impl Invocation<'_, '_> {
     }
 
     /// Checks each input's dtype, and turns scalars into tensors.
-    #[inline]
+    #[inline(always)]
     pub fn settle(&mut self, key: DType) -> Result<()> {
         let op = self.op;
-        op.signature().inputs.iter().zip(&mut *self.arguments).try_for_each(|(param, argument)| {
+        for (param, argument) in op.signature().inputs.iter().zip(&mut *self.arguments) {
             match &mut argument.0 {
-                Passed::One(arg) => arg.settle(op, param, key, &[]),
-                _ => argument.tensors().try_for_each(|tensor| check_dtype(op, param, key, tensor)),
+                Passed::One(arg) => arg.settle(op, param, key, &[])?,
+                _ => argument.tensors().try_for_each(|tensor| check_dtype(op, param, key, tensor))?,
             }
-        })
+        }
+        Ok(())
     }
 
     /// The inputs that the op updates.
@@ -123,25 +166,57 @@ pub(super) fn dispatch(
     attributes: &[Attribute<'_>],
     slots: &mut Slots,
 ) -> Result<()> {
-    let key = key(op, op.signature().inputs.iter().zip(args.iter().map(Arg::dtype)))?;
-    match op.warm(key, Home::HOST) {
-        Some(kernel) if args.iter().all(Arg::is_on_host) => {
-            run_body(op, key, kernel, args, axes, attributes, slots)
+    let key = match args.get(op.key_input).and_then(|arg| plain_key(op, arg)) {
+        Some(key) => key,
+        None => key(op, op.signature().inputs.iter().zip(args.iter().map(Arg::dtype)))?,
+    };
+    match (op.slot(Backend::Cpu, key), mode::direct()) {
+        (Some(kernel), Some(device)) if args.iter().all(|arg| arg.is_at(device.home())) => {
+            let mut run = |slots: &mut Slots| run_body(op, key, kernel, args, axes, attributes, slots);
+            if device == Device::HOST { run(slots) } else { as_device(op, device, kernel, slots, run) }
         }
-        _ => {
-            let mut arguments: SmallVec<[_; 4]> =
-                args.iter_mut().map(|arg| Argument(Passed::One(arg.pass_on()))).collect();
-            placed::call(
-                &mut Invocation { op, arguments: &mut arguments, axes, attributes },
-                key,
-                &mut [],
-                slots,
-            )
-        }
+        _ => place_body(op, key, args, axes, attributes, slots),
     }
 }
 
-#[inline]
+#[inline(never)]
+fn place_body(
+    op: &'static OpDef,
+    key: DType,
+    args: &mut [Arg<'_>],
+    axes: &AxisList,
+    attributes: &[Attribute<'_>],
+    slots: &mut Slots,
+) -> Result<()> {
+    let mut arguments = SmallVec::<[_; 4]>::new();
+    for arg in args {
+        arguments.push(Argument(Passed::One(arg.pass_on())));
+    }
+    placed::call(&mut Invocation { op, arguments: &mut arguments, axes, attributes }, key, &mut [], slots)
+}
+
+/// Runs a kernel, which makes its outputs on the host, and gives them to `device`.
+#[inline(always)]
+fn as_device(
+    op: &OpDef,
+    device: Device,
+    kernel: &Kernel,
+    slots: &mut Slots,
+    run: impl FnOnce(&mut Slots) -> Result<()>,
+) -> Result<()> {
+    // Only a hand-written kernel can call ops, and it works in host memory.
+    let within = matches!(kernel, Kernel::General(_)).then(|| mode::Within::new(Device::HOST));
+    run(slots)?;
+    drop(within);
+    for (index, slot) in slots.iter_mut().enumerate() {
+        if let Some(output) = slot {
+            output.move_to(op.signature().traits.output_device(index, device).home());
+        }
+    }
+    Ok(())
+}
+
+#[inline(always)]
 fn run_body(
     op: &OpDef,
     key: DType,

@@ -1,7 +1,7 @@
 //! Eager calls: what a typed function does between its arguments and its kernel.
 //!
-//! Each kind has a short path for small contiguous operands, and one that takes anything on the host.
-//! All other calls, and the first of each op and dtype, go through the placer.
+//! Each kind has a short path for small contiguous operands, and one that takes anything on the CPU
+//! device of the scope. All other calls, and the first of each op and dtype, go through the placer.
 
 mod argument;
 mod axes;
@@ -21,7 +21,7 @@ use smallvec::SmallVec;
 pub use argument::Argument;
 pub(crate) use argument::{Passed, key_of};
 pub use axes::{Axes, Axis, AxisList, Keep};
-pub use dynamic::{forward, run_into};
+pub use dynamic::{forward, forward_one, run_into};
 pub use elementwise::elementwise;
 pub use general::general;
 pub(crate) use invocation::{Invocation, ResultTypes};

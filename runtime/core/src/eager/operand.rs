@@ -159,10 +159,10 @@ impl<E: Element> Operand for E {
 }
 
 impl Arg<'_> {
-    /// Whether it is a number, or a tensor on the host.
+    /// Whether it is a number, or a tensor at `home`.
     #[inline(always)]
-    pub(super) fn is_on_host(&self) -> bool {
-        self.as_tensor().is_none_or(|tensor| tensor.home() == Home::HOST)
+    pub(super) fn is_at(&self, home: Home) -> bool {
+        self.as_tensor().is_none_or(|tensor| tensor.home() == home)
     }
 
     /// Moves the argument out, and leaves nothing of use.
@@ -196,10 +196,13 @@ impl Arg<'_> {
     }
 
     /// Checks the dtype, and turns a scalar into a tensor of `shape`.
-    #[inline]
+    #[inline(always)]
     pub(super) fn settle(&mut self, op: &OpDef, param: &Param, key: DType, shape: &[usize]) -> Result<()> {
         let Held::Scalar(scalar, own) = self.0 else { return check_dtype(op, param, key, self.tensor()) };
-        let dtype = param.dtype.given(key).unwrap_or(own);
+        self.become_tensor(param, scalar, param.dtype.given(key).unwrap_or(own), shape)
+    }
+
+    fn become_tensor(&mut self, param: &Param, scalar: Scalar, dtype: DType, shape: &[usize]) -> Result<()> {
         if !scalar.fits(dtype) {
             let name = param.name;
             return Err(error!(
@@ -224,11 +227,14 @@ impl Arg<'_> {
     }
 
     /// Makes the tensor one that a hand-written kernel can view, if need be as a copy.
-    #[inline]
+    #[inline(always)]
     pub(super) fn expose(&mut self, is_also_an_output: bool) -> Result<()> {
-        if is_also_an_output || self.tensor().has_foreign_gaps() {
-            self.0 = Held::Owned(self.tensor().elements().to_tensor()?);
-        }
+        if is_also_an_output || self.tensor().has_foreign_gaps() { self.become_copy() } else { Ok(()) }
+    }
+
+    #[cold]
+    fn become_copy(&mut self) -> Result<()> {
+        self.0 = Held::Owned(self.tensor().elements().to_tensor()?);
         Ok(())
     }
 
@@ -242,8 +248,17 @@ impl Arg<'_> {
     }
 }
 
+/// The key, if `arg` is a tensor that settles it. `arg` is what is passed for the op's `key_input`.
+#[inline(always)]
+pub(super) fn plain_key(op: &OpDef, arg: &Arg<'_>) -> Option<DType> {
+    match op.signature().inputs.get(op.key_input)?.dtype {
+        TypeSpec::Fixed(dtype) => Some(dtype),
+        _ => arg.as_tensor().map(Tensor::dtype),
+    }
+}
+
 /// The key into an op's table, from the parameter, the dtype and the firmness of each argument.
-#[inline]
+#[inline(never)]
 pub(super) fn key<'a>(
     op: &OpDef,
     arguments: impl Iterator<Item = (&'a Param, (DType, bool))>,

@@ -2,7 +2,7 @@
 
 use smallvec::SmallVec;
 
-use super::argument::{Argument, Passed};
+use super::argument::Passed;
 use super::invocation::Invocation;
 use super::operand::{Held, check_dtype};
 use super::{Slots, composite};
@@ -14,7 +14,7 @@ use crate::tensor::Target;
 use crate::{DType, Device, Result};
 
 /// The destinations of updated inputs that are not on the op's device, by position. Copies stand in for them.
-type Displaced<'a> = Vec<(usize, Target<'a>)>;
+type Displaced<'a> = SmallVec<[(usize, Target<'a>); 2]>;
 
 #[inline(never)]
 pub(super) fn call(
@@ -23,7 +23,7 @@ pub(super) fn call(
     targets: &mut [Target<'_>],
     slots: &mut Slots,
 ) -> Result<()> {
-    check_handles(call)?;
+    check_arguments(call)?;
     if recorder::is_recording() {
         return recorder::op(call, key, targets, slots);
     }
@@ -39,35 +39,44 @@ pub(crate) fn call_at(
     slots: &mut Slots,
 ) -> Result<()> {
     let mut mover = Mover::new(call.op.name(), placement);
-    let displaced = bring_inputs(call, key, placement.device, &mut mover)?;
-    let result = run(call, key, placement, targets, slots, &mut mover)
-        .and_then(|()| return_updates(call, displaced, &mut mover));
+    let mut displaced = Displaced::new();
+    bring_inputs(call, key, placement.device, &mut displaced, &mut mover)?;
+    let mut result = run(call, key, placement, targets, slots, &mut mover);
+    if result.is_ok() && !displaced.is_empty() {
+        result = return_updates(call, displaced, &mut mover);
+    }
     mover.finish();
     result
 }
 
 /// Only a resource parameter takes a handle, unless the op merely passes its inputs on.
-fn check_handles(call: &Invocation<'_, '_>) -> Result<()> {
+fn check_arguments(call: &Invocation<'_, '_>) -> Result<()> {
     let signature = call.op.signature();
-    let is_handle = |argument: &Argument<'_>| argument.tensors().any(|tensor| tensor.home() == Home::HANDLE);
-    let mut inputs = signature.inputs.iter().zip(&*call.arguments);
-    match inputs.find(|(param, argument)| is_handle(argument) && !param.is_resource()) {
-        Some((param, _)) if !signature.traits.forwards => Err(error!(
-            Argument,
-            "`{}` is a handle to a resource, not a tensor; pass what you read from the resource", param.name
-        )),
-        _ => Ok(()),
+    for (param, argument) in signature.inputs.iter().zip(&*call.arguments) {
+        if let Passed::Refused(error) = &argument.0 {
+            return Err(error.clone());
+        }
+        for tensor in argument.tensors() {
+            if tensor.is_handle() && !param.is_resource() && !signature.traits.forwards {
+                let name = param.name;
+                return Err(error!(
+                    Argument,
+                    "`{name}` is a handle to a resource, not a tensor; pass what you read from the resource"
+                ));
+            }
+        }
     }
+    Ok(())
 }
 
 fn bring_inputs<'a>(
     call: &mut Invocation<'_, 'a>,
     key: DType,
     device: Device,
+    displaced: &mut Displaced<'a>,
     mover: &mut Mover,
-) -> Result<Displaced<'a>> {
+) -> Result<()> {
     let (op, signature) = (call.op, call.op.signature());
-    let mut displaced = Displaced::new();
     for (index, (param, argument)) in signature.inputs.iter().zip(&mut *call.arguments).enumerate() {
         let to = signature.traits.input_device(index, device);
         let must_move =
@@ -76,15 +85,21 @@ fn bring_inputs<'a>(
             // A number is made where it is needed.
             let Some(tensor) = arg.as_tensor() else { continue };
             if must_move(tensor.home()) {
-                Mover::permit(op, index, tensor, to)?;
+                // The result of such an op is the copy, which its owner may then write over.
+                let may_mirror = !signature.traits.always_copies();
+                let mirror = tensor.mirror(to).filter(|_| may_mirror);
+                Mover::permit_with_mirror(op, index, tensor, to, mirror.is_some())?;
                 check_dtype(op, param, key, tensor)?;
-                let is_kept = matches!(arg.0, Held::Borrowed(_)) && !signature.traits.always_copies();
-                let copy = if is_kept {
-                    mover.mirror(param.name, tensor, to)
-                } else {
-                    mover.copy(param.name, tensor, to)
-                };
-                arg.0 = Held::Owned(copy?);
+                arg.0 = Held::Owned(match mirror {
+                    Some(mirror) => mirror,
+                    None => {
+                        let copy = mover.copy(param.name, tensor, to)?;
+                        if may_mirror && matches!(arg.0, Held::Borrowed(_)) {
+                            tensor.keep_mirror(&copy);
+                        }
+                        copy
+                    }
+                });
             } else {
                 check_dtype(op, param, key, tensor)?;
             }
@@ -93,11 +108,12 @@ fn bring_inputs<'a>(
             && must_move(target.tensor().home())
         {
             Mover::permit(op, index, target.tensor(), to)?;
+            check_dtype(op, param, key, target.tensor())?;
             let stand_in = Target::owning(mover.copy(param.name, target.tensor(), to)?);
             displaced.push((index, std::mem::replace(target, stand_in)));
         }
     }
-    Ok(displaced)
+    Ok(())
 }
 
 fn run(

@@ -52,22 +52,23 @@ fn short_path(
     axes: &AxisList,
     attributes: &[Attribute<'_>],
 ) -> Option<Result<Tensor>> {
-    let (key, len) = (input.dtype(), input.len());
+    let (key, len) = (input.dtype(), input.layout().len);
     let &Kernel::Reduce(entry) = op.warm(key, input.home())? else { return None };
     let signature = op.signature();
-    let is_usable =
-        op.is_direct(key) && signature.inputs.first()?.dtype.given(key) == Some(key) && input.is_contiguous();
+    let is_usable = op.is_direct(key)
+        && signature.inputs.first()?.dtype.given(key) == Some(key)
+        && input.layout().contiguous;
     if !is_usable || len > LEAF_ALONG || !axes.drops_all(input.rank()) {
         return None;
     }
-    Some(Tensor::unfilled_at(input.home(), output_dtype(signature.outputs.first()?, key), &[]).inspect(
-        |output| {
-            let source = Source::Along { data: input.data(), stride: 0, first_index: 0 };
-            let sink = Sink::Results { data: output.data(), count: len };
-            // SAFETY: the input is `len` adjacent elements, the output is new, and both have the kernel's dtypes.
-            unsafe { entry(&Task { source, len, sink, outputs: 1, attributes }) }
-        },
-    ))
+    let output = Tensor::unfilled_scalar(input.home(), output_dtype(signature.outputs.first()?, key));
+    if let Ok(output) = &output {
+        let source = Source::Along { data: input.data(), stride: 0, first_index: 0 };
+        let sink = Sink::Results { data: output.data(), count: len };
+        // SAFETY: the input is `len` adjacent elements, the output is new, and both have the kernel's dtypes.
+        unsafe { entry(&Task { source, len, sink, outputs: 1, attributes }) }
+    }
+    Some(output)
 }
 
 /// Runs the op's kernel for `key`.

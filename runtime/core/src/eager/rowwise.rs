@@ -62,7 +62,9 @@ fn split(tensor: &Tensor) -> (&[usize], usize) {
 
 /// The length of each input's row, and what the body makes of them.
 fn measure_rows(signature: &Signature, measure: Measure, inputs: &[&Tensor]) -> Result<(Dims, Measurement)> {
-    let mut lengths: Dims = inputs.iter().map(|input| split(input).1).collect();
+    // Here and below, `push` costs far less than `collect` for so few elements.
+    let mut lengths = Dims::new();
+    inputs.iter().for_each(|input| lengths.push(split(input).1));
     for ((param, &len), input) in signature.inputs.iter().zip(&lengths).zip(inputs) {
         if param.form != Form::Row && len != 1 {
             let (name, shape) = (param.name, input.shape());
@@ -115,7 +117,9 @@ impl Geometry {
     #[inline]
     pub fn shape_with(&self, len: usize) -> Dims {
         let mut shape = Dims::from_slice(&self.leading);
-        shape.extend((!self.is_scalar || len != 1).then_some(len));
+        if !self.is_scalar || len != 1 {
+            shape.push(len);
+        }
         shape
     }
 }
@@ -131,8 +135,11 @@ unsafe fn call(
     attributes: &[Attribute<'_>],
     slots: &mut Slots,
 ) -> Result<()> {
-    let rows =
-        Geometry::new(signature, measure, &args.iter().map(Arg::tensor).collect::<SmallVec<[_; 4]>>())?;
+    let rows = {
+        let mut inputs = SmallVec::<[_; 4]>::new();
+        args.iter().for_each(|arg| inputs.push(arg.tensor()));
+        Geometry::new(signature, measure, &inputs)?
+    };
     let (lengths, measurement) = (rows.lengths.iter().copied(), &rows.measurement);
 
     // Only the last loop of a body with one output may write over what the earlier ones read.
@@ -147,11 +154,13 @@ unsafe fn call(
     }
     match kernel {
         Kernel::Rowwise(entry) => {
-            let mut operands: SmallVec<[_; 6]> =
-                args.iter().map(|arg| arg.tensor().elements()).zip(lengths).collect();
+            let mut operands = SmallVec::<[_; 6]>::new();
+            args.iter().zip(lengths).for_each(|(arg, len)| operands.push((arg.tensor().elements(), len)));
             let outputs =
                 slots.iter().filter_map(|slot| slot.as_ref().or(reused.map(|input| args[input].tensor())));
-            operands.extend(outputs.map(Tensor::elements).zip(measurement.outputs));
+            outputs
+                .zip(measurement.outputs)
+                .for_each(|(output, len)| operands.push((output.elements(), len)));
             let cpu = Cpu::current()?;
             // SAFETY: the caller's promise, and each output is new or an input that nothing else can see.
             unsafe {

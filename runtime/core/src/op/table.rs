@@ -201,8 +201,9 @@ impl OpDef {
         self.slot(Backend::Cpu, dtype).filter(|_| mode::is_direct(home))
     }
 
+    /// The kernel that an earlier call has chosen.
     #[inline(always)]
-    fn slot(&self, backend: Backend, dtype: DType) -> Option<&'static Kernel> {
+    pub(crate) fn slot(&self, backend: Backend, dtype: DType) -> Option<&'static Kernel> {
         // SAFETY: `resolve` stores only references to immutable statics, so no ordering is needed.
         unsafe { self.table[backend as usize][dtype as usize].load(Relaxed).as_ref() }
     }

@@ -32,18 +32,22 @@ pub struct TensorCall<'a> {
 impl<'a> TensorCall<'a> {
     pub(crate) fn new(call: &Invocation<'a, '_>, device: Device) -> Result<Self> {
         let traits = &call.op.signature().traits;
-        let inputs = call.arguments.iter().enumerate().map(|(index, argument)| {
+        let mut inputs = SmallVec::<[SmallVec<[Tensor; 1]>; 4]>::new();
+        for (index, argument) in call.arguments.iter().enumerate() {
             let to = traits.input_device(index, device);
             let keep = |tensor: &Tensor| match tensor.home() {
                 // Only a number, which has just become a tensor, can still be on the host.
                 Home::HOST if to != Device::HOST && !traits.metadata_only => to.driver().upload(tensor, to),
                 Home::PHANTOM => Ok(tensor.clone()),
+                _ if traits.metadata_only && tensor.is_lent() => Ok(tensor.to_phantom()),
                 // Whoever gets these may keep them, so none may borrow the caller's memory.
                 _ => tensor.owned(),
             };
-            argument.tensors().map(keep).collect()
-        });
-        let inputs: SmallVec<[SmallVec<[Tensor; 1]>; 4]> = inputs.collect::<Result<_>>()?;
+            inputs.push(SmallVec::new());
+            for tensor in argument.tensors() {
+                inputs[index].push(keep(tensor)?);
+            }
+        }
         let is_reduction = call.op.signature().kind == Kind::Reduce;
         let axes = if is_reduction { call.axes.resolve(inputs[0][0].shape())?.0 } else { Dims::new() };
         Ok(Self { op: call.op, device, inputs, axes, attributes: call.attributes })
@@ -87,22 +91,21 @@ impl<'a> TensorCall<'a> {
 
 /// The handles of a call, each with the position of its input. Every call locks them in the order
 /// of their addresses, so none deadlocks.
-#[derive(Default)]
-pub(crate) struct Handles(Vec<(usize, Tensor)>);
+pub(crate) struct Handles(SmallVec<[(usize, Tensor); 4]>);
 
-type Locks<'a> = Vec<(usize, MutexGuard<'a, State>)>;
+type Locks<'a> = SmallVec<[(usize, MutexGuard<'a, State>); 4]>;
 
 impl Handles {
     pub fn of(call: &Invocation<'_, '_>) -> Result<Self> {
         let params = call.op.signature().inputs;
-        let mut handles = Vec::new();
+        let mut handles = SmallVec::<[_; 4]>::new();
         for (index, param) in params.iter().enumerate().filter(|(_, param)| param.is_resource()) {
             let handle = call.arguments[index].tensors().find(|tensor| tensor.resource().is_some());
             let missing = || error!(Argument, "`{}` is an ordinary tensor; pass a resource", param.name);
             handles.push((index, handle.ok_or_else(missing)?.clone()));
         }
         let address = |handle: &(usize, Tensor)| handle.1.resource().map(std::ptr::from_ref);
-        handles.sort_by_key(address);
+        handles.sort_unstable_by_key(|handle| (address(handle), handle.0));
         if let Some(pair) = handles.windows(2).find(|pair| address(&pair[0]) == address(&pair[1])) {
             let [first, second] = [0, 1].map(|side| params[pair[side].0].name);
             return Err(error!(
@@ -126,7 +129,7 @@ impl Handles {
 /// The locked value of each resource of a call, with the position of its input.
 #[doc(hidden)]
 #[derive(Debug)]
-pub struct States<'a>(SmallVec<[(usize, &'a mut (dyn Any + Send)); 2]>);
+pub struct States<'a>(SmallVec<[(usize, &'a mut (dyn Any + Send)); 4]>);
 
 impl<'a> States<'a> {
     pub(crate) fn new(locks: &'a mut Locks<'_>) -> Self {

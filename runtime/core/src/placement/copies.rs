@@ -2,6 +2,8 @@
 
 use std::fmt;
 
+use smallvec::SmallVec;
+
 use super::{Event, Placement, Rule, Scope};
 use crate::device::IntoDeviceSpec;
 use crate::error::error;
@@ -48,17 +50,29 @@ impl fmt::Display for Transfer {
 pub(crate) struct Mover {
     name: &'static str,
     placement: Placement,
-    copies: Vec<Transfer>,
+    copies: SmallVec<[Transfer; 4]>,
 }
 
 impl Mover {
     #[inline]
     pub fn new(name: &'static str, placement: Placement) -> Self {
-        Self { name, placement, copies: Vec::new() }
+        Self { name, placement, copies: SmallVec::new() }
     }
 
     /// Whether the thread's policy lets input `index` of `op` go to the device `to`.
     pub fn permit(op: &OpDef, index: usize, tensor: &Tensor, to: Device) -> Result<()> {
+        Self::permit_with_mirror(op, index, tensor, to, false)
+    }
+
+    /// As [`permit`](Self::permit). A mirror spares the warning, since nothing is copied. It spares no
+    /// error, or whether a call fails would depend on the calls before it.
+    pub fn permit_with_mirror(
+        op: &OpDef,
+        index: usize,
+        tensor: &Tensor,
+        to: Device,
+        is_mirrored: bool,
+    ) -> Result<()> {
         let signature = op.signature();
         if signature.traits.always_copies() || mode::current().within.is_some() {
             return Ok(());
@@ -67,6 +81,7 @@ impl Mover {
         match Scope::with_current(Scope::copy_policy) {
             CopyPolicy::Silent => {}
             CopyPolicy::SilentForInt32 if tensor.dtype() == DType::I32 => {}
+            CopyPolicy::Warn if is_mirrored => {}
             CopyPolicy::Warn => {
                 tracing::warn!(target: LOG_TARGET, op = op.name(), "copying `{name}` from {from:#} to {to:#}");
             }
@@ -98,22 +113,17 @@ impl Mover {
         Ok(copy)
     }
 
-    /// As [`copy`](Self::copy), but the tensor keeps the copy, and an earlier one is used again.
-    pub fn mirror(&mut self, parameter: &'static str, tensor: &Tensor, to: Device) -> Result<Tensor> {
-        if let Some(mirror) = tensor.mirror(to) {
-            return Ok(mirror);
-        }
-        self.copy(parameter, tensor, to).inspect(|copy| tensor.keep_mirror(copy))
-    }
-
     /// Counts the call if it was relaxed, and gives it to the reports and to `tracing`.
     #[inline]
     pub fn finish(self) {
-        let Self { name, placement: Placement { device, rule }, copies } = self;
+        let Placement { device, rule } = self.placement;
         if rule.is_relaxed() {
             Scope::with_current(|scope| scope.context().count_relaxed());
         }
-        Event { op: name, device, rule, copies }.publish();
+        let is_routine = self.copies.is_empty() && !rule.is_relaxed() && rule != Rule::Fallback;
+        if Event::is_wanted(is_routine) {
+            Event { op: self.name, device, rule, copies: self.copies.to_vec() }.publish(is_routine);
+        }
     }
 }
 
@@ -158,6 +168,11 @@ impl Tensor {
 
     fn copied_by(&self, name: &'static str, placement: Placement) -> Result<Self> {
         let mut mover = Mover::new(name, placement);
+        // Soft placement can choose the device that the tensor is on.
+        if self.home() == placement.device.home() {
+            mover.finish();
+            return Ok(self.clone());
+        }
         mover.copy("self", self, placement.device).inspect(|_| mover.finish())
     }
 

@@ -17,4 +17,5 @@ pub(crate) use copies::Mover;
 pub use copies::{CopyPolicy, Transfer};
 pub use report::{Event, Report, report};
 pub use scope::{NotAFuture, Scope, with_copy_policy, with_device, with_device_async};
+pub(crate) use select::is_small;
 pub use select::{Handler, MAX_PINNED_ELEMENTS, Placement, Rule};

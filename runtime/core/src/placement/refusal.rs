@@ -24,7 +24,11 @@ fn describe(op: &OpDef, (index, device): Held) -> String {
 
 fn dtype_names(op: &OpDef, backend: Backend) -> String {
     let names: Vec<_> = op.dtypes(backend).into_iter().map(DType::name).collect();
-    if names.is_empty() { "none".to_owned() } else { names.join(", ") }
+    match names.len() {
+        0 => "none".to_owned(),
+        _ if !is_keyed(op) => "any".to_owned(),
+        _ => names.join(", "),
+    }
 }
 
 impl Placer<'_> {
@@ -66,8 +70,9 @@ impl Placer<'_> {
         }
         // With one device and no request, the dtypes say it all.
         let is_plain = self.context.devices().len() == 1 && self.request.spec.is_empty();
+        let backend = if op.dtypes(Backend::Cpu).is_empty() { Backend::Gpu } else { Backend::Cpu };
         let (known, facts) =
-            (dtype_names(op, Backend::Cpu), if is_plain { String::new() } else { self.facts(op) });
+            (dtype_names(op, backend), if is_plain { String::new() } else { self.facts(op) });
         error!(
             DType,
             "no kernel for {key} (it has: {known}); cast the input, or add one with #[kernel]{facts}"
@@ -87,6 +92,10 @@ impl Placer<'_> {
 }
 
 /// An op with no tensor input has no dtype worth naming.
+fn is_keyed(op: &OpDef) -> bool {
+    op.key_input < op.signature().inputs.len()
+}
+
 fn for_dtype(op: &OpDef, key: DType) -> String {
-    if op.key_input < op.signature().inputs.len() { format!(" for {key}") } else { String::new() }
+    if is_keyed(op) { format!(" for {key}") } else { String::new() }
 }

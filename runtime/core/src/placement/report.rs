@@ -22,13 +22,22 @@ pub struct Event {
 }
 
 impl Event {
+    /// Whether a report or `tracing` may listen. A routine call is one that has cost nothing.
     #[inline]
-    pub(super) fn publish(self) {
-        let is_routine = self.copies.is_empty() && !self.rule.is_relaxed() && self.rule != Rule::Fallback;
+    pub(super) fn is_wanted(is_routine: bool) -> bool {
         // What a kernel calls is part of its op, unless it costs something.
         if is_routine && mode::current().within.is_some() {
-            return;
+            return false;
         }
+        let may_log = if is_routine {
+            mode::may_log_every_call()
+        } else {
+            tracing::level_enabled!(tracing::Level::DEBUG)
+        };
+        may_log || Scope::with_current(Scope::is_reported)
+    }
+
+    pub(super) fn publish(self, is_routine: bool) {
         let Self { op, device, rule, copies } = &self;
         macro_rules! log {
             ($level:ident) => {
@@ -120,7 +129,7 @@ pub fn report<R: NotAFuture<M>, M>(work: impl FnOnce() -> crate::Result<R>) -> (
     let mut scope = Scope::current();
     let sink = Arc::new(Sink { events: Mutex::new(Some(Vec::new())), outer: scope.sink.take() });
     scope.sink = Some(sink.clone());
-    let result = scope.around(work);
+    let result = scope.amend(work);
     let events = sink.events.lock().unwrap_or_else(PoisonError::into_inner).take().unwrap_or_default();
     (result, Report { events })
 }

@@ -10,7 +10,7 @@ use super::report::Sink;
 use super::request::Request;
 use super::{Context, CopyPolicy};
 use crate::device::{Home, IntoDeviceSpec};
-use crate::{DeviceSpec, Result, mode};
+use crate::{Device, DeviceSpec, Result, mode};
 
 /// A context, a device request, a copy policy and the open reports: all that places a thread's ops.
 ///
@@ -117,7 +117,16 @@ impl Scope {
         poll_fn(|task| self.clone().around(|| future.as_mut().poll(task))).await
     }
 
-    pub(super) fn around<R>(self, work: impl FnOnce() -> R) -> R {
+    fn around<R>(self, work: impl FnOnce() -> R) -> R {
+        self.install(None, work)
+    }
+
+    /// Enters a scope that asks for no other device, so the ops of a `run` function stay beside their op.
+    pub(super) fn amend<R>(self, work: impl FnOnce() -> R) -> R {
+        self.install(mode::current().within, work)
+    }
+
+    fn install<R>(self, within: Option<Device>, work: impl FnOnce() -> R) -> R {
         struct Restore(Option<Scope>);
 
         impl Drop for Restore {
@@ -132,7 +141,14 @@ impl Scope {
         };
         let threads = self.threads;
         let _restore = Restore(SCOPE.try_with(|scope| scope.replace(Some(self))).ok().flatten());
-        mode::with(|mode| (mode.unobserved, mode.within, mode.threads) = (unobserved, None, threads), work)
+        mode::with(|mode| (mode.unobserved, mode.within, mode.threads) = (unobserved, within, threads), work)
+    }
+}
+
+/// The scope of a thread that has entered none: the default context, no request and no report.
+impl Default for Scope {
+    fn default() -> Self {
+        DEFAULT.clone()
     }
 }
 
@@ -162,5 +178,5 @@ pub fn with_copy_policy<R: NotAFuture<M>, M>(
     policy: CopyPolicy,
     work: impl FnOnce() -> Result<R>,
 ) -> Result<R> {
-    Scope { copy_policy: Some(policy), ..Scope::current() }.around(work)
+    Scope { copy_policy: Some(policy), ..Scope::current() }.amend(work)
 }

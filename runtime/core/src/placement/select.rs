@@ -3,7 +3,7 @@
 use std::fmt;
 
 use super::request::Request;
-use super::{Context, Scope, Strictness, refusal};
+use super::{Context, Mover, Scope, Strictness, refusal};
 use crate::device::Home;
 use crate::op::{Argument, Backend, Form, OpDef};
 use crate::{DType, Device, Result, Tensor, mode};
@@ -122,6 +122,8 @@ impl Scope {
 
     /// Both stages, in this thread's scope, or beside the op whose kernel makes the call.
     pub(crate) fn place(op: &OpDef, key: DType, arguments: &[Argument<'_>]) -> Result<Placement> {
+        // The first look at the facts can log, and no subscriber may run while the scope is borrowed.
+        op.facts();
         let inner = mode::current().within.map(Request::within);
         let native = Self::with_current(|scope| {
             let placer = scope.placer_for(inner.as_ref());
@@ -138,9 +140,19 @@ impl Scope {
             let (context, request) = (scope.context(), &scope.request);
             let mut matching = request.matching.iter().flatten().copied();
             let best = if context.prefers_gpu() { matching.min() } else { matching.next() };
-            best.map_or_else(|| Ok(scope.destination(&request.spec)?.device), Ok)
+            best.map_or_else(
+                || scope.destination(&request.spec),
+                |device| Ok(Placement { device, rule: Rule::Requested }),
+            )
         };
-        mode::current().within.map_or_else(|| Self::with_current(choose), Ok)
+        if let Some(device) = mode::current().within {
+            return Ok(device);
+        }
+        let placement = Self::with_current(choose)?;
+        if placement.rule.is_relaxed() {
+            Mover::new("Resource::new", placement).finish();
+        }
+        Ok(placement.device)
     }
 
     fn placer(&self) -> Placer<'_> {
@@ -164,11 +176,12 @@ impl Placer<'_> {
         let has_kernel = |device: Device| facts.has_kernel(device.backend(), key);
         // One pass gathers what all three rules need.
         let (mut resource, mut best, mut are_small) = (None, None::<Device>, None);
+        let follows_inputs = self.request.follows_inputs;
         for (index, argument) in arguments.iter().enumerate() {
             for tensor in argument.tensors() {
                 are_small = Some(are_small.unwrap_or(true) && is_small(tensor));
                 if let Some(device) = tensor.home().device() {
-                    if !traits.is_host_input(index) && has_kernel(device) {
+                    if follows_inputs && !traits.is_host_input(index) && has_kernel(device) {
                         best = Some(best.map_or(device, |best| best.min(device)));
                     }
                 } else if let Some(held) = tensor.resource().filter(|_| !facts.is_exempt()) {
@@ -184,15 +197,11 @@ impl Placer<'_> {
         match (resource, best) {
             (Some((_, device)), _) if has_kernel(device) => placed(device, Rule::Resource),
             (Some(resource), _) => Err(self.resource_out_of_reach(op, key, resource)),
-            // Where the op would run on the host anyway, the report gives the plainer reason.
-            _ if are_small == Some(true)
-                && may_pin
-                && has_kernel(Device::HOST)
-                && !self.request.follows_inputs =>
-            {
+            // With no request the op runs on the host anyway, and the report gives the plainer reason.
+            _ if are_small == Some(true) && may_pin && has_kernel(Device::HOST) && !follows_inputs => {
                 placed(Device::HOST, Rule::SmallIntegers)
             }
-            (None, Some(device)) if self.request.follows_inputs => placed(device, Rule::FollowsInputs),
+            (None, Some(device)) => placed(device, Rule::FollowsInputs),
             _ => Ok(None),
         }
     }
@@ -200,12 +209,13 @@ impl Placer<'_> {
     /// `None` if no device has a kernel.
     fn by_definition(self, op: &OpDef, key: DType) -> Result<Option<Placement>> {
         let (request, facts) = (self.request, op.facts());
-        let order = self.backend_order(op);
         let first = |devices: [Option<Device>; Backend::COUNT]| {
-            order
-                .iter()
-                .filter(|&&backend| facts.has_kernel(backend, key))
-                .find_map(|&backend| devices[backend as usize])
+            let [cpu, gpu] = [Backend::Cpu, Backend::Gpu];
+            let serving = |backend| devices[backend as usize].filter(|_| facts.has_kernel(backend, key));
+            match (serving(cpu), serving(gpu)) {
+                (Some(_), gpu @ Some(_)) if self.is_gpu_first(op) => gpu,
+                (cpu, gpu) => cpu.or(gpu),
+            }
         };
         if let Some(device) = first(request.matching) {
             let is_open = request.spec.device_type().is_none() && request.spec.id().is_none();
@@ -230,13 +240,12 @@ impl Placer<'_> {
         }
     }
 
-    fn backend_order(self, op: &OpDef) -> [Backend; Backend::COUNT] {
-        let gpu_first = if self.context.prefers_gpu() {
+    fn is_gpu_first(self, op: &OpDef) -> bool {
+        if self.context.prefers_gpu() {
             op.signature().traits.prefers != Some(Backend::Cpu)
         } else {
             self.request.spec.device_type() == Some(&Backend::Gpu.device_type())
-        };
-        if gpu_first { [Backend::Gpu, Backend::Cpu] } else { [Backend::Cpu, Backend::Gpu] }
+        }
     }
 
     /// This calls the user's handler, so the thread's scope must not be borrowed.
@@ -255,8 +264,10 @@ impl Placer<'_> {
     }
 }
 
-fn is_small(tensor: &Tensor) -> bool {
+/// Whether it is an input that lets its op be pinned to the host.
+#[inline]
+pub(crate) fn is_small(tensor: &Tensor) -> bool {
     matches!(tensor.dtype(), DType::I32 | DType::I64)
         && tensor.home() == Home::HOST
-        && tensor.len() <= MAX_PINNED_ELEMENTS
+        && tensor.layout().len <= MAX_PINNED_ELEMENTS
 }

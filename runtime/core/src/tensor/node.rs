@@ -209,6 +209,14 @@ impl Tensor {
         Ok(Self::seal(node, dtype, home))
     }
 
+    /// [`unfilled_at`](Self::unfilled_at), of rank 0.
+    pub(crate) fn unfilled_scalar(home: Home, dtype: DType) -> Result<Self> {
+        let mut node = take(1).map_or_else(|| allocate(1, dtype.size()), Ok)?;
+        node.layout.set_contiguous(&[], 1);
+        node.make_valid(dtype);
+        Ok(Self::seal(node, dtype, home))
+    }
+
     /// [`unfilled`](Self::unfilled), in the dtype, shape and home of `self`.
     #[inline(always)]
     pub(crate) fn unfilled_like(&self) -> Result<Self> {
@@ -309,20 +317,21 @@ impl Tensor {
     }
 
     #[inline(always)]
-    fn share(&self, mut node: UniqueArc<Node>, offset: isize) -> Self {
+    fn share(&self, node: &mut Node, offset: isize) {
         node.data = self.0.data.wrapping_offset(offset * self.dtype().size() as isize);
         node.has_foreign_gaps = self.0.has_foreign_gaps;
         node.base = Some(self.root().clone());
-        Self::seal(node, self.dtype(), self.home())
     }
 
     /// The same elements under a new shape, if they are contiguous and as many.
     #[inline]
     pub(super) fn reshaped(&self, shape: &[usize], len: usize) -> Option<Self> {
-        (self.layout().contiguous && len == self.len()).then(|| {
+        (self.layout().contiguous && len == self.layout().len).then(|| {
             let mut node = bare();
             node.layout.set_contiguous(shape, len);
-            self.share(node, 0)
+            self.share(&mut node, 0);
+            (node.tag, node.fitting_shelf) = (self.0.tag, self.0.fitting_shelf);
+            Self(ManuallyDrop::new(node.shareable()))
         })
     }
 
@@ -338,7 +347,8 @@ impl Tensor {
         }
         let mut node = bare();
         node.layout.set(shape, strides, len);
-        Ok(self.share(node, if len > 0 { offset } else { 0 }))
+        self.share(&mut node, if len > 0 { offset } else { 0 });
+        Ok(Self::seal(node, self.dtype(), self.home()))
     }
 
     /// The type of the elements.
