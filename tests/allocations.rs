@@ -52,6 +52,31 @@ fn allocations(call: &dyn Fn() -> Result<Tensor>) -> usize {
     ALLOCATIONS.get() - before
 }
 
+fn warm_placed_calls_allocate_nothing(device: &str) -> Result<()> {
+    let host = Tensor::ones(DType::F32, [2, 2])?;
+    let x = host.to_device(device)?;
+    let variable = Variable::new(&x)?;
+    let calls: [(&str, &dyn Fn() -> Result<Tensor>); 10] = [
+        ("add", &|| &x + &x),
+        ("scalar", &|| &x * 2.0),
+        ("rowwise", &|| shares(&x)),
+        ("sum", &|| total(&x, ..)),
+        ("general", &|| x.cast(DType::F64)),
+        ("mirrored", &|| &x + &host),
+        ("copied", &|| &x + host.transpose(0, 1)?),
+        ("identity", &|| ops::identity(&x)),
+        ("extent", &|| ops::extent(&x, 0)),
+        ("variable", &|| variable.assign_add(&x).and_then(|()| variable.read())),
+    ];
+    for (name, call) in calls {
+        for request in ["", device] {
+            let warm = with_device(request, || Ok((0..20).map(|_| allocations(call)).min()))?;
+            assert_eq!(warm, Some(0), "{name} on {device}, asked for {request:?}");
+        }
+    }
+    Ok(())
+}
+
 // One test, since the pool belongs to the process.
 #[test]
 fn warm_calls_allocate_nothing_and_the_pool_is_bounded() -> Result<()> {
@@ -74,6 +99,12 @@ fn warm_calls_allocate_nothing_and_the_pool_is_bounded() -> Result<()> {
             assert_eq!(warm, Some(0), "{name} of {dtype}{shape:?}");
         }
     }
+
+    Context::builder()
+        .cpus(2)
+        .simulated_gpus(1)
+        .build()?
+        .enter(|| ["cpu:0", "cpu:1", "gpu"].into_iter().try_for_each(warm_placed_calls_allocate_nothing))?;
 
     let limit = 1 << 20;
     memory::set_pool_limit(limit);
