@@ -62,10 +62,10 @@ impl Constraints {
             return Err(Clash::Assigned(own, theirs));
         }
         let resource = (self.resource.merge(&other.resource))
-            .map_err(|_| Clash::Resources(self.resource.clone(), other.resource.clone()))?;
+            .map_err(|_| Clash::Resources((self.resource.clone(), other.resource.clone()).into()))?;
         let merge = if is_soft { DeviceSpec::merge_softly } else { DeviceSpec::merge };
         let requested = merge(&self.requested, &other.requested)
-            .map_err(|_| Clash::Requests(self.requested.clone(), other.requested.clone()))?;
+            .map_err(|_| Clash::Requests((self.requested.clone(), other.requested.clone()).into()))?;
         let (assigned, kernels) = (self.assigned.or(other.assigned), self.kernels.and(other.kernels));
         if kernels.is_empty() || assigned.is_some_and(|device| !kernels.run_on(device)) {
             return Err(Clash::Kernels(assigned));
@@ -171,7 +171,7 @@ impl Groups {
                         self.parted.insert(id);
                     }
                     (Err(_), Strictness::Soft) => {}
-                    // The placer runs again for the nodes that a pass adds, and then meets those that it parted.
+                    // Placing again, for the nodes that a pass added, meets those that were parted.
                     (Err(Clash::Assigned(..)), _) if pair.into_iter().any(|id| was_chosen(graph, id)) => {}
                     (Err(clash), _) => {
                         let members = self.members(theirs, own);

@@ -18,8 +18,8 @@ const LISTED_MEMBERS: usize = 8;
 #[derive(Clone, Debug)]
 pub(super) enum Clash {
     Assigned(Device, Device),
-    Resources(DeviceSpec, DeviceSpec),
-    Requests(DeviceSpec, DeviceSpec),
+    Resources(Box<(DeviceSpec, DeviceSpec)>),
+    Requests(Box<(DeviceSpec, DeviceSpec)>),
     /// No type of device runs them all, or else the one that they are fixed to does not.
     Kernels(Option<Device>),
 }
@@ -28,8 +28,8 @@ impl Clash {
     fn cause(&self) -> String {
         match self {
             Self::Assigned(a, b) => format!("the group is fixed to both {a:#} and {b:#}"),
-            Self::Resources(a, b) => format!("the group's resources ask for both {a} and {b}"),
-            Self::Requests(a, b) => format!("the group asks for both {a} and {b}"),
+            Self::Resources(both) => format!("the group's resources ask for both {} and {}", both.0, both.1),
+            Self::Requests(both) => format!("the group asks for both {} and {}", both.0, both.1),
             Self::Kernels(Some(device)) => {
                 format!("the group is fixed to {device:#}, where one of its ops has no kernel")
             }

@@ -5,8 +5,8 @@ use opsmith_graph::ir::{Graph, Module};
 use opsmith_graph::pass::Config;
 use opsmith_graph::{Function, cond};
 
-use crate::ops::*;
 use crate::support::*;
+use crate::test_ops::*;
 
 fn after(pipeline: &str, function: &Function) -> Result<Module> {
     place_from(machine(), &function.with_config(Config::new().pipeline(pipeline)?), "gpu:1")

@@ -5,8 +5,8 @@ use opsmith_core::{Result, Tensor, with_device};
 use opsmith_graph::ir::Module;
 use opsmith_graph::{Arg, Function, colocate, cond, while_loop};
 
-use crate::ops::*;
 use crate::support::*;
+use crate::test_ops::*;
 
 fn callees(module: &Module) -> Vec<String> {
     module.callees().unwrap().into_iter().map(|id| ops_of(&module.library[id])).collect()

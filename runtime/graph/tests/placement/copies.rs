@@ -4,8 +4,8 @@ use opsmith_core::placement::{CopyPolicy, Rule, report, with_copy_policy};
 use opsmith_core::{DType, Result, Tensor, with_device};
 use opsmith_graph::{Arg, Function};
 
-use crate::ops::*;
 use crate::support::*;
+use crate::test_ops::*;
 
 fn copies(function: &Function, from: &str) -> String {
     listing(&place_from(machine(), function, from).unwrap().main, |name| name == "copy")

@@ -14,8 +14,8 @@ use opsmith_core::{DType, Device, Result, Tensor, with_device};
 use opsmith_graph::pass::Config;
 use opsmith_graph::{Arg, Function};
 
-use crate::ops::*;
 use crate::support::*;
+use crate::test_ops::*;
 
 const DEVICES: [&str; 4] = ["cpu:0", "cpu:1", "gpu:0", "gpu:1"];
 const REQUESTS: [&str; 7] = ["cpu", "cpu:0", "cpu:1", "gpu", "gpu:0", "gpu:1", "/job:localhost"];

@@ -6,8 +6,8 @@ use opsmith_core::placement::{FallbackHandler, Rule, report};
 use opsmith_core::{Context, DType, Result, Tensor, with_device};
 use opsmith_graph::{Arg, Function};
 
-use crate::ops::*;
 use crate::support::*;
+use crate::test_ops::*;
 
 #[test]
 fn an_op_follows_its_arguments() -> Result<()> {

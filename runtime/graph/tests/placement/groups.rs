@@ -5,8 +5,8 @@ use opsmith_core::placement::Strictness::{Default, Soft, Strict};
 use opsmith_core::{ErrorKind, Result, with_device};
 use opsmith_graph::{Function, colocate};
 
-use crate::ops::*;
 use crate::support::*;
+use crate::test_ops::*;
 
 #[test]
 fn a_variable_goes_where_its_update_has_a_kernel() {

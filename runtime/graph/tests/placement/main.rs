@@ -8,9 +8,9 @@ mod copies;
 mod eager_parity;
 mod following;
 mod groups;
-mod ops;
 mod preferring;
 mod support;
+mod test_ops;
 
 pub use opsmith_core::*;
 pub use opsmith_graph as graph;

@@ -6,8 +6,8 @@ use opsmith_core::placement::Strictness::{Default, Soft, Strict};
 use opsmith_core::{Context, ErrorKind, Result, with_device};
 use opsmith_graph::ir::{Fusion, Library, NodeKind, OpCall};
 
-use crate::ops::*;
 use crate::support::*;
+use crate::test_ops::*;
 
 #[test]
 fn an_op_takes_the_best_device_that_has_a_kernel() {

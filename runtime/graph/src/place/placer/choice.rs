@@ -27,7 +27,10 @@ impl Placer<'_> {
         let creates = self.graph[id].kind().op().is_some_and(|op| op.signature().traits.creates_resource);
         if creates && placement.rule.is_relaxed() && !placement.device.is_matched_by(own) {
             let (node, device) = (self.graph.describe(id), placement.device);
-            tracing::warn!(target: "opsmith::placement", "the resource of {node} asks for {own}, but is made on {device:#}");
+            tracing::warn!(
+                target: "opsmith::placement",
+                "the resource of {node} asks for {own}, but is made on {device:#}"
+            );
         }
         placement.rule = match placement.rule {
             _ if touches_resource(self.graph, id) => Rule::Resource,

@@ -2,7 +2,7 @@
 
 pub use opsmith_core::ops::{extent, identity, identity_n};
 use opsmith_core::shape::Dims;
-use opsmith_core::{Float, Resource, Result, Tensor};
+use opsmith_core::{Resource, Result, Tensor};
 use opsmith_macros::op;
 
 pub type Variable = Resource<Tensor>;
