@@ -8,5 +8,5 @@ pub use crate::pass::option::{Options, check};
 pub use crate::pass::registry::{OPSMITH_0_1_PASSES as PASSES, Run};
 pub use crate::pass::{Pass, PassOption, Stage};
 pub use crate::rewrite::pattern::{Call, Code, Missing, Named, OpRef, Term};
-pub use crate::rewrite::well_formed::check as check_rewrite;
+pub use crate::rewrite::well_formed::{Mistakes, check as check_rewrite};
 pub use crate::rewrite::{OPSMITH_0_1_REWRITES as REWRITES, Rewrite};

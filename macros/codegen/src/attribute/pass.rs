@@ -102,8 +102,10 @@ fn docs(attributes: &[Attribute]) -> Vec<Expr> {
 fn stage(arguments: &mut Arguments, report: &mut Report) -> Option<Stage> {
     let names = Stage::ALL.map(Stage::name);
     if !arguments.has("stage") {
-        report
-            .at(Span::call_site(), format!("say when this pass runs; add `stage = ` {}", list(&names, "or")));
+        report.at(
+            Span::call_site(),
+            format!("say when this pass runs; add `stage = ..` with {}", list(&names, "or")),
+        );
     }
     let path = arguments.path("stage", report)?;
     let name = quote!(#path).to_string();

@@ -32,7 +32,9 @@ pub(crate) fn rewrite(rewrite: &Rewrite) -> TokenStream {
             names: &[#(#texts),*],
             guard: #function,
         };
-        const _: () = __rt::check_rewrite(&__CODE);
+        const __CHECKED: &__rt::Mistakes = &__rt::check_rewrite(&__CODE);
+        const __MISTAKES: &str = __CHECKED.text();
+        const _: () = ::core::assert!(__MISTAKES.is_empty(), "{}", __MISTAKES);
 
         #[::opsmith::graph::__private::linkme::distributed_slice(::opsmith::graph::__private::REWRITES)]
         #[linkme(crate = ::opsmith::graph::__private::linkme)]

@@ -16,6 +16,8 @@ pub(super) enum Binding<'a> {
     Values(&'a [ValueId]),
     /// With the rank of the reduction's input.
     Axes(&'a AxisList, usize),
+    /// Likewise, for a name inside `Keep(..)`, which does not stand for that.
+    KeptAxes(&'a AxisList, usize),
     Attribute(Attribute<'a>),
 }
 
@@ -37,15 +39,11 @@ impl Binding<'_> {
             (Self::Values(a), Self::Values(b)) => {
                 a.len() == b.len() && a.iter().zip(b).all(|(&a, &b)| same_value(graph, a, b))
             }
-            // The same list means other axes in another rank.
-            (Self::Axes(a, rank), Self::Axes(b, other_rank)) => {
-                a == b || rank == other_rank && same_axes(a, b, rank)
+            (_, Self::Axes(_, rank) | Self::KeptAxes(_, rank)) => {
+                self.axes().zip(other.axes()).is_some_and(|(own, theirs)| same_axes(&own, &theirs, rank))
             }
             (Self::Attribute(a), Self::Attribute(b)) if !matches!(a, Attribute::Scalar(_)) => {
                 staging::OwnedAttribute::from(a) == b.into()
-            }
-            (Self::Attribute(Attribute::Scalar(Scalar::Int(axis))), Self::Axes(axes, rank)) => {
-                same_axes(&axis.into_axes(), axes, rank)
             }
             _ => self.number(graph).zip(other.number(graph)).is_some_and(|(a, b)| number::same(a, b)),
         }
@@ -55,6 +53,7 @@ impl Binding<'_> {
     pub fn axes(self) -> Option<AxisList> {
         match self {
             Self::Axes(axes, _) => Some(axes.clone()),
+            Self::KeptAxes(axes, rank) => Some(axes.of_rank(rank).ok()?[..].into_axes()),
             Self::Attribute(Attribute::Scalar(axis @ (Scalar::Int(_) | Scalar::Uint(_)))) => {
                 Some(i64::from_scalar(axis).into_axes())
             }

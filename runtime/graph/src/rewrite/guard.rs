@@ -106,7 +106,10 @@ impl<'a> Bound<'a> {
 
     /// A reduction's axes, counted from 0 and in rising order.
     pub fn axes(self) -> Vec<usize> {
-        let axes = if let Binding::Axes(axes, rank) = self.binding { axes.of_rank(rank).ok() } else { None };
+        let axes = match self.binding {
+            Binding::Axes(axes, rank) | Binding::KeptAxes(axes, rank) => axes.of_rank(rank).ok(),
+            _ => None,
+        };
         self.answer(axes.map(|axes| axes.to_vec()), Vec::new())
     }
 

@@ -20,7 +20,7 @@ pub(super) struct Match<'a> {
     pub nodes: SmallVec<[NodeId; 6]>,
 }
 
-/// A term, what it must fit, and that's dtype if it is a numeric attribute.
+/// A term, what it must fit, and the dtype of that if it is a numeric attribute.
 type Goal<'a> = (&'a Term, Binding<'a>, Option<DType>);
 type Goals<'a> = SmallVec<[Goal<'a>; 8]>;
 
@@ -75,8 +75,10 @@ impl<'a> Search<'a> {
                     );
                 }
                 (Term::Present(inner), Binding::Value(_)) => goals.push((inner, subject, None)),
-                (Term::Keep(inner @ (Term::Name(_) | Term::Any)), Binding::Axes(axes, _)) if axes.keeps() => {
-                    goals.push((inner, subject, None));
+                (Term::Keep(inner @ (Term::Name(_) | Term::Any)), Binding::Axes(axes, rank))
+                    if axes.keeps() =>
+                {
+                    goals.push((inner, Binding::KeptAxes(axes, rank), None));
                 }
                 _ if self.is_literally(term, subject, dtype) => {}
                 _ => return,

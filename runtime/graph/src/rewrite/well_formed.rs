@@ -74,17 +74,24 @@ const fn takes_axes(signature: &Signature) -> usize {
     matches!(signature.kind, Kind::Reduce) as usize
 }
 
-/// A constant cannot use `format!`.
-struct Message {
-    bytes: [u8; 1024],
+/// What is wrong with a rewrite, a line apiece. A constant cannot use `format!`.
+#[derive(Debug)]
+pub struct Mistakes {
+    bytes: [u8; 2048],
     len: usize,
 }
 
-impl Message {
-    const fn about(call: &Call, parts: &[&str]) -> Self {
-        let mut message = Self { bytes: [0; _], len: 0 };
-        message.push(&[call.source, ": "]).push(parts);
-        message
+impl Mistakes {
+    /// All of them, or nothing.
+    pub const fn text(&self) -> &str {
+        match str::from_utf8(self.bytes.split_at(self.len).0) {
+            Ok(text) => text.trim_ascii_start(),
+            Err(_) => "",
+        }
+    }
+
+    const fn add(&mut self, call: &Call, parts: &[&str]) -> &mut Self {
+        self.push(&["\n", call.source, ": "]).push(parts)
     }
 
     const fn push(&mut self, mut parts: &[&str]) -> &mut Self {
@@ -98,57 +105,49 @@ impl Message {
         }
         self
     }
-
-    const fn fail(&self) -> ! {
-        match str::from_utf8(self.bytes.split_at(self.len).0) {
-            Ok(text) => panic!("{}", text),
-            Err(_) => unreachable!(),
-        }
-    }
 }
 
-/// Fails the build, citing the manifest, unless each call follows its op's signature.
-pub const fn check(code: &Code) {
-    let mut checker = Checker { names: code.names, sorts: [None; _] };
+/// Finds each call that does not follow its op's signature.
+pub const fn check(code: &Code) -> Mistakes {
+    let mistakes = Mistakes { bytes: [0; _], len: 0 };
+    let mut checker = Checker { names: code.names, sorts: [None; _], mistakes };
     if let Term::Call(call) = code.pattern {
         checker.call(call);
-        match code.replacement {
-            Term::Call(replacement) => checker.call(replacement),
-            other => checker.argument(call, "replace", Sort::Tensor, &other),
-        }
+        checker.argument(call, "replace", Sort::Tensor, &code.replacement);
     }
+    checker.mistakes
 }
 
 struct Checker {
     names: &'static [&'static str],
     /// Of each name, where it first appears.
     sorts: [Option<Sort>; MOST_NAMES],
+    mistakes: Mistakes,
 }
 
 impl Checker {
     const fn call(&mut self, call: &Call) {
+        let (path, mistakes) = (call.path, &mut self.mistakes);
         let Some(signature) = call.op.signature else {
-            let fix = "`; check its spelling and its Cargo feature, or give the path of an op";
-            Message::about(call, &["there is no op `", call.path, fix]).fail()
+            let fix = "check its spelling and its Cargo feature, or give the path of an op";
+            mistakes.add(call, &["there is no op `", path, "`; ", fix]);
+            return;
         };
         let count = signature.inputs.len() + takes_axes(signature) + signature.attributes.len();
         let mut position = 0;
         if call.arguments.len() != count {
             let amount = if call.arguments.len() < count { "few" } else { "many" };
-            let mut message =
-                Message::about(call, &["`", call.path, "` has too ", amount, " arguments; write `"]);
-            message.push(&[call.path, "("]);
+            mistakes.add(call, &["`", path, "` has too ", amount, " arguments; write `", path, "("]);
             while position < count {
-                message.push(&[if position == 0 { "" } else { ", " }, Sort::at(signature, position).1]);
+                mistakes.push(&[if position == 0 { "" } else { ", " }, Sort::at(signature, position).1]);
                 position += 1;
             }
-            message.push(&[")`"]).fail()
+            mistakes.push(&[")`"]);
+            return;
         }
-        if !signature.traits.forwards
-            && !matches!(signature.outputs, [one] if !matches!(one.form, Form::InPlace))
-        {
-            Message::about(call, &["`", call.path, "` does not give one result; write a `#[pass]` for it"])
-                .fail()
+        let gives_one = matches!(signature.outputs, [one] if !matches!(one.form, Form::InPlace));
+        if !gives_one && !signature.traits.forwards {
+            mistakes.add(call, &["`", path, "` does not give one result; write a `#[pass]` for it"]);
         }
         while position < count {
             let (sort, name) = Sort::at(signature, position);
@@ -162,9 +161,16 @@ impl Checker {
             (_, Term::Name(index)) => match self.sorts[index] {
                 None => self.sorts[index] = Some(sort),
                 Some(bound) if bound.converts_to(sort) => {}
-                Some(bound) => Message::about(call, &["`", self.names[index], "` is ", bound.phrase()])
-                    .push(&[", but `", parameter, "` takes ", sort.phrase(), "; use another name"])
-                    .fail(),
+                Some(bound) => {
+                    self.mistakes.add(call, &["`", self.names[index], "` is ", bound.phrase()]);
+                    self.mistakes.push(&[
+                        ", but `",
+                        parameter,
+                        "` takes ",
+                        sort.phrase(),
+                        "; use another name",
+                    ]);
+                }
             },
             (Sort::Tensor | Sort::Optional, Term::Call(inner)) => self.call(inner),
             (Sort::Optional, Term::Present(inner)) => self.argument(call, parameter, Sort::Tensor, inner),
@@ -185,9 +191,10 @@ impl Checker {
             | (Sort::Axes, Term::All | Term::Number(Scalar::Int(_)))
             | (Sort::DType, Term::DType(_))
             | (Sort::Text, Term::Text(_)) => {}
-            _ => Message::about(call, &["`", parameter, "` of `", call.path, "` takes ", sort.phrase()])
-                .push(&["; write that, or a name"])
-                .fail(),
+            _ => {
+                self.mistakes.add(call, &["`", parameter, "` of `", call.path, "` takes ", sort.phrase()]);
+                self.mistakes.push(&["; write that, or a name"]);
+            }
         }
     }
 }
