@@ -20,7 +20,7 @@ fn main() -> Result<()> {
                 let columns = (ops::extent(&square, 1)? + 1)?; // small integers stay on the host
                 total.assign_add(softsign((square / columns.item::<i64>()?)?)?) // runs beside the variable
             })?;
-            -total.read()? // follows its input
+            ops::neg(total.read()?) // follows its input
         });
         println!("{seen}\n\n{}\n", total?);
 
