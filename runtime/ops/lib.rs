@@ -46,6 +46,7 @@ mod manual {
         checking "docs/checking.md",
         kernels "docs/kernels.md",
         manifest "docs/manifest.md",
+        placement "docs/placement.md",
         tensors "docs/tensors.md",
         writing_ops "docs/writing-ops.md",
     }

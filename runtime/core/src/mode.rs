@@ -26,7 +26,8 @@ struct Cells {
     /// A call whose tensors all live here needs no placer. It follows from the other fields.
     direct: Cell<Home>,
     unobserved: Cell<Home>,
-    within: Cell<Option<Device>>,
+    /// One byte, where an `Option` would be two.
+    within: Cell<Home>,
     is_tracing: Cell<bool>,
     level: Cell<Option<SimdLevel>>,
     threads: Cell<Option<NonZeroU16>>,
@@ -37,7 +38,7 @@ thread_local! {
         Cells {
             direct: Cell::new(Home::HOST),
             unobserved: Cell::new(Home::HOST),
-            within: Cell::new(None),
+            within: Cell::new(Home::NOWHERE),
             is_tracing: Cell::new(false),
             level: Cell::new(None),
             threads: Cell::new(None),
@@ -50,7 +51,7 @@ impl Mode {
     fn install(self) {
         MODE.with(|cells| {
             cells.unobserved.set(self.unobserved);
-            cells.within.set(self.within);
+            cells.within.set(self.within.map_or(Home::NOWHERE, Device::home));
             cells.is_tracing.set(self.is_tracing);
             cells.level.set(self.level);
             cells.threads.set(self.threads);
@@ -72,7 +73,7 @@ impl Mode {
 pub(crate) fn current() -> Mode {
     Mode {
         unobserved: MODE.with(|cells| cells.unobserved.get()),
-        within: MODE.with(|cells| cells.within.get()),
+        within: MODE.with(|cells| cells.within.get()).device(),
         is_tracing: MODE.with(|cells| cells.is_tracing.get()),
         level: MODE.with(|cells| cells.level.get()),
         threads: MODE.with(|cells| cells.threads.get()),
@@ -124,18 +125,18 @@ pub(crate) fn within<R>(device: Device, work: impl FnOnce() -> R) -> R {
 }
 
 /// [`within`] for as long as it lives. It holds the three fields that it has replaced.
-pub(crate) struct Within(Home, Option<Device>, bool);
+pub(crate) struct Within(Home, Home, bool);
 
 impl Within {
     #[inline(always)]
     pub fn new(device: Device) -> Self {
-        let (within, is_tracing) = (Some(device), false);
-        let direct = Mode { within, is_tracing, ..current() }.direct();
+        let is_level_forced = MODE.with(|cells| cells.level.get().is_some());
+        let direct = if is_level_forced { Home::NOWHERE } else { device.direct_home() };
         // Three small closures, since one that does it all is not inlined.
         Self(
             MODE.with(|cells| cells.direct.replace(direct)),
-            MODE.with(|cells| cells.within.replace(within)),
-            MODE.with(|cells| cells.is_tracing.replace(is_tracing)),
+            MODE.with(|cells| cells.within.replace(device.home())),
+            MODE.with(|cells| cells.is_tracing.replace(false)),
         )
     }
 }

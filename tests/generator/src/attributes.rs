@@ -154,3 +154,20 @@ pub fn steps(count: usize) -> Tensor<i64>;
 
 #[op(general, dtypes(f32), shape = kernels::same_shape)]
 pub fn unfinished<T: Float>(x: Tensor<T>) -> Tensor<T>;
+
+#[op(general, run = kernels::new_counter)]
+pub fn new_counter(start: i64) -> Resource<i64>;
+
+#[op(general, shape = kernels::same_shape, cpu = kernels::count, devices("cpu", "gpu"), host_memory(step, output))]
+pub fn count(counter: Resource<i64>, step: Tensor<i64>) -> Tensor<i64>;
+
+#[op(general, forwards, colocation_exempt)]
+pub fn pass_on(inputs: &[Tensor]);
+
+#[op(general, shape = kernels::same_shape, run = kernels::blank, metadata_only, stateful)]
+pub fn blank(x: Tensor) -> Tensor<u8>;
+
+#[op(elementwise, dtypes(i32), prefer = "cpu", commutative, unpinnable)]
+pub fn plus<T: Integer>(a: T, b: T) -> T {
+    a + b
+}

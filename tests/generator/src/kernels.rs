@@ -78,3 +78,22 @@ pub(crate) fn steps(_: &Cpu, _: usize, mut output: Output<'_, i64>) -> Result<()
 pub(crate) fn same_shape(x: &[usize]) -> Result<&[usize]> {
     Ok(x)
 }
+
+pub(crate) fn new_counter(start: i64) -> Result<i64> {
+    Ok(start)
+}
+
+pub(crate) fn count(
+    cpu: &Cpu,
+    counter: &mut i64,
+    step: View<'_, i64>,
+    mut output: Output<'_, i64>,
+) -> Result<()> {
+    *counter += step.contiguous(cpu)?.iter().sum::<i64>();
+    output.fill(*counter);
+    Ok(())
+}
+
+pub(crate) fn blank(x: &opsmith::Tensor) -> Result<opsmith::Tensor> {
+    opsmith::Tensor::zeros(DType::U8, x.shape())
+}

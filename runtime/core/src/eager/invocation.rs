@@ -208,10 +208,12 @@ fn as_device(
     let within = matches!(kernel, Kernel::General(_)).then(|| mode::Within::new(Device::HOST));
     run(slots)?;
     drop(within);
-    for (index, slot) in slots.iter_mut().enumerate() {
-        if let Some(output) = slot {
-            output.move_to(op.signature().traits.output_device(index, device).home());
+    let mut on_host = op.signature().traits.host_outputs;
+    for slot in slots {
+        if let Some(output) = slot.as_mut().filter(|_| on_host & 1 == 0) {
+            output.move_to(device.home());
         }
+        on_host >>= 1;
     }
     Ok(())
 }

@@ -127,9 +127,10 @@ impl Scope {
         let inner = mode::current().within.map(Request::within);
         let native = Self::with_current(|scope| {
             let placer = scope.placer_for(inner.as_ref());
-            placer
-                .by_arguments(op, key, arguments)?
-                .map_or_else(|| placer.by_definition(op, key), |found| Ok(Some(found)))
+            match placer.by_arguments(op, key, arguments)?.or_else(|| placer.sole_match(op, key)) {
+                None => placer.by_definition(op, key),
+                found => Ok(found),
+            }
         })?;
         native.map_or_else(|| Self::current().placer_for(inner.as_ref()).fall_back(op, key), Ok)
     }
@@ -204,6 +205,14 @@ impl Placer<'_> {
             (None, Some(device)) => placed(device, Rule::FollowsInputs),
             _ => Ok(None),
         }
+    }
+
+    /// The commonest answer of [`by_definition`](Self::by_definition): the request names a type, which has a kernel.
+    #[inline(always)]
+    fn sole_match(self, op: &OpDef, key: DType) -> Option<Placement> {
+        let [cpu, gpu] = self.request.matching;
+        let device = cpu.or(gpu).filter(|_| self.request.spec.device_type().is_some())?;
+        op.has_kernel(device.backend(), key).then_some(Placement { device, rule: Rule::Requested })
     }
 
     /// `None` if no device has a kernel.

@@ -15,6 +15,7 @@ fn both_front_ends_register_the_same_signatures() {
             (
                 op.to_string(),
                 op.kind,
+                op.traits,
                 op.doc,
                 op.attributes.iter().map(|spec| spec.default).collect::<Vec<_>>(),
             )
@@ -22,7 +23,7 @@ fn both_front_ends_register_the_same_signatures() {
         .collect()
     };
     assert_eq!(of("attributes"), of("manifest"));
-    assert_eq!(of("manifest").len(), 24);
+    assert_eq!(of("manifest").len(), 29);
 }
 
 #[test]

@@ -22,6 +22,7 @@ mod declarations;
 mod elementwise;
 mod general;
 mod kernels;
+mod placement;
 mod reduce;
 mod rowwise;
 
