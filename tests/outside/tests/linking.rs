@@ -53,3 +53,18 @@ fn a_tie_names_both_kernels() {
          raise one, or remove it"
     );
 }
+
+#[test]
+fn a_third_crate_exempts_an_op() -> Result<()> {
+    let listed = opsmith::op::colocation_exemptions();
+    assert!(
+        listed.contains(&(declares::forward_handles::def(), vec!["extends/src/lib.rs:30"])),
+        "{listed:?}"
+    );
+    Context::builder().simulated_gpus(1).build()?.enter(|| {
+        let (near, far) = (Resource::new(1)?, with_device("gpu", || Resource::new(2))?);
+        let passed = declares::forward_handles(&[near.handle(), far.handle()])?;
+        assert_eq!([passed[0].device(), passed[1].device()], [near.device(), far.device()]);
+        Ok(())
+    })
+}

@@ -29,3 +29,7 @@ pub fn plus<T: Float>(a: T, b: T) -> T {
 pub fn marker<T: Number>(x: T) -> T {
     x * 0
 }
+
+/// Gives back its inputs. `extends` exempts it.
+#[op(general, forwards)]
+pub fn forward_handles(handles: &[Tensor]);

@@ -26,3 +26,5 @@ fn tied(_: &Cpu, _: View<f64>, output: Output<f64>) -> Result<()> {
 fn outranked(_: &Cpu, _: View<i32>, output: Output<i32>) -> Result<()> {
     fill(output, 4)
 }
+
+opsmith::colocation_exempt!(declares::forward_handles);
