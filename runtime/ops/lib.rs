@@ -13,6 +13,8 @@ pub use opsmith_core::*;
 pub use opsmith_macros::{device, helper, kernel, op};
 #[cfg(feature = "variables")]
 pub use state::{random::Random, variable::Variable};
+#[cfg(feature = "graph")]
+pub use {opsmith_graph as graph, opsmith_macros::pass};
 
 /// What most programs need: `use opsmith::prelude::*;`.
 pub mod prelude {
@@ -27,7 +29,9 @@ pub mod prelude {
 
     #[cfg(feature = "variables")]
     pub use crate::Variable;
-    pub use crate::ops;
+    #[cfg(feature = "graph")]
+    pub use crate::graph::{Arg, Function};
+    pub use crate::{ops, shape};
 }
 
 /// Compiles and runs the code in the manual.
@@ -44,7 +48,9 @@ mod manual {
         readme "README.md",
         borrowing "docs/borrowing.md",
         checking "docs/checking.md",
+        graph_placement "docs/graph-placement.md",
         kernels "docs/kernels.md",
+        passes "docs/passes.md",
         manifest "docs/manifest.md",
         placement "docs/placement.md",
         tensors "docs/tensors.md",

@@ -31,6 +31,7 @@ use proc_macro::TokenStream;
 /// | `colocation_exempt` | It need not run where its resources live. |
 /// | `unpinnable` | Small integer inputs do not keep it on the host. |
 /// | `metadata_only` | Its `run` function reads no element, so its inputs are never copied. |
+/// | `onnx = "com.example::Name"` | The ONNX node that it fills when a model is imported. `onnx("..", "..")` names several. |
 /// | `commutative` | Its first two inputs can change places. |
 ///
 /// A parameter of a plain type is an attribute, and can have a `#[default(value)]`.

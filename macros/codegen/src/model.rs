@@ -67,11 +67,13 @@ pub(crate) struct Traits {
     pub prefers: Option<(DeviceType, Span)>,
     /// The names of inputs and outputs.
     pub host_memory: Vec<(String, Span)>,
+    /// The text of each ONNX binding.
+    pub onnx: Vec<(String, Span)>,
 }
 
 impl Traits {
     /// The keys that are no flags.
-    pub const KEYS: [&str; 3] = ["devices", "prefer", "host_memory"];
+    pub const KEYS: [&str; 4] = ["devices", "prefer", "host_memory", "onnx"];
 
     pub fn span_of(&self, flag: Flag) -> Option<Span> {
         self.flags.iter().find(|(given, _)| *given == flag).map(|(_, span)| *span)

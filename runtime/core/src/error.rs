@@ -31,6 +31,8 @@ pub enum ErrorKind {
     Graph,
     /// A run was stopped by its cancel flag.
     Cancelled,
+    /// A trace or a model needs an op, a dtype or an attribute that nothing implements.
+    Unsupported,
 }
 
 /// A failure, with its cause and the op in which it happened.
@@ -66,6 +68,11 @@ impl Error {
     /// The name of the op that failed, if one did.
     pub fn op(&self) -> Option<&'static str> {
         self.0.op
+    }
+
+    pub(crate) fn of_kind(mut self, kind: ErrorKind) -> Self {
+        self.0.kind = kind;
+        self
     }
 
     /// The error, as one of the op with this name.

@@ -158,7 +158,7 @@ impl Function {
         }
         self.0.parameters.check(inputs)?;
         let scope = Scope::current();
-        self.plan(&scope, inputs)?.run(inputs, None, None)
+        self.plan(&scope, inputs)?.run(inputs, scope.context().memory_limit(), None)
     }
 
     fn plan(&self, scope: &Scope, inputs: &[&Tensor]) -> Result<Arc<Plan>> {

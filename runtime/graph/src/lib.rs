@@ -22,7 +22,7 @@ mod trace;
 
 pub use exec::{Profile, ProfileRow, profile, with_cancel_flag};
 pub use function::Function;
-pub use trace::{Arg, ExtentSpec, Values, colocate, cond, while_loop};
+pub use trace::{Arg, ExtentSpec, Values, always_equal, colocate, cond, folding, while_loop};
 
 /// Makes `::opsmith::graph::__private` a path in this crate too.
 mod graph {

@@ -3,6 +3,7 @@
 mod device;
 mod dtype;
 pub mod limits;
+pub mod onnx;
 
 pub use device::{DeviceSpec, DeviceSpecError, DeviceType};
 pub use dtype::DType;

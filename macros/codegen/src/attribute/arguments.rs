@@ -147,9 +147,16 @@ impl Arguments {
         let prefers = self.text("prefer", "cpu", report);
         let host_memory =
             self.names("host_memory", "indices", report).map(|(_, names)| names).unwrap_or_default();
+        let bindings = if self.0.iter().any(|(key, meta)| key == "onnx" && matches!(meta, Meta::List(_))) {
+            let listed = self.list("onnx", |input| input.parse::<LitStr>(), "bindings in quotes", report);
+            listed.into_iter().flat_map(|(_, texts)| texts).collect()
+        } else {
+            Vec::from_iter(self.text("onnx", "com.example::Name", report))
+        };
+        let onnx = bindings.iter().map(|text| (text.value(), text.span())).collect();
         let mut read = |text: &LitStr| device_type(&text.value(), text.span(), report);
         let devices = devices
             .map(|(span, texts)| (span, texts.iter().filter_map(|text| Some(read(text)?.0)).collect()));
-        Traits { flags, devices, prefers: prefers.as_ref().and_then(read), host_memory }
+        Traits { flags, devices, prefers: prefers.as_ref().and_then(read), host_memory, onnx }
     }
 }

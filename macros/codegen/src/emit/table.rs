@@ -144,7 +144,7 @@ fn signature(op: &Op) -> TokenStream {
         let value = default_value(attribute);
         quote!(__rt::AttributeSpec { name: #name, type_name: #type_name, default: #default, default_value: #value })
     });
-    let doc = doc(&signature.docs);
+    let (doc, onnx) = (doc(&signature.docs), signature.traits.onnx.iter().map(|(text, _)| text));
     quote! {
         __rt::Signature {
             name: #name,
@@ -156,6 +156,7 @@ fn signature(op: &Op) -> TokenStream {
             outputs: &[#(#outputs),*],
             attributes: &[#(#attributes),*],
             traits: #traits,
+            onnx: &[#(#onnx),*],
         }
     }
 }

@@ -33,12 +33,8 @@ pub(super) fn read(
     } else {
         [&OP_KEYS[..], &Kind::OPS.map(Kind::name), &Traits::KEYS, &Flag::OF_ANY_OP.map(Flag::name)].concat()
     };
-    let (onnx, keys): (Vec<_>, Vec<_>) = table.keys().partition(|key| !is_helper && key.get_ref() == "onnx");
-    for key in onnx {
-        reader.fail(key.span(), "this version has no ONNX import; remove `onnx`");
-    }
     // An unknown key may be a misspelling of one that would then be reported missing.
-    let is_complete = reader.keys(keys, &known);
+    let is_complete = reader.keys(table.keys(), &known);
     let mut entry = Entry { span: reader.source.span(key.span()), reader, table, is_complete };
     let (kind, definition) = entry.kind(is_helper)?;
     let mut traits = entry.traits();
@@ -95,11 +91,7 @@ struct Entry<'r, 'a, 'v, 'i> {
 impl<'v, 'i> Entry<'_, '_, 'v, 'i> {
     /// Whether an unknown key looks like one that shapes the signature.
     fn may_be_misspelt(&self, known: &[&str]) -> bool {
-        let unknown = self
-            .table
-            .keys()
-            .map(|key| key.get_ref().as_ref())
-            .filter(|key| !known.contains(key) && *key != "onnx");
+        let unknown = self.table.keys().map(|key| key.get_ref().as_ref()).filter(|key| !known.contains(key));
         unknown.into_iter().any(|key| !matches!(crate::report::closest(key, known), Some("doc" | "feature")))
     }
 
@@ -204,7 +196,15 @@ impl<'v, 'i> Entry<'_, '_, 'v, 'i> {
             .iter()
             .map(|name| ((*name.get_ref()).to_owned(), reader.source.span(name.span())))
             .collect();
-        Traits { flags, devices, prefers, host_memory }
+        let bindings = match table.get("onnx") {
+            Some(list) if list.get_ref().is_array() => reader.texts(list, "com.example::Name"),
+            one => one.and_then(|one| reader.text(one)).into_iter().collect(),
+        };
+        let onnx = bindings
+            .iter()
+            .map(|text| ((*text.get_ref()).to_owned(), reader.source.span(text.span())))
+            .collect();
+        Traits { flags, devices, prefers, host_memory, onnx }
     }
 
     fn docs(&mut self) -> Vec<Expr> {

@@ -1,6 +1,7 @@
 //! Turns a declaration into an op, or says everything that is wrong with it.
 
 mod default;
+mod onnx;
 mod pass;
 mod signature;
 mod traits;
@@ -26,6 +27,7 @@ pub(crate) fn op(declaration: Declaration, report: &mut Report) -> Option<Op> {
         signature.outputs = updated.map(|(_, port)| port.clone()).collect();
     }
     let general = if let Definition::General(general) = &definition { Some(general) } else { None };
+    onnx::check(&signature, report);
     traits::check(&signature, general, report);
     let dtypes = table_keys(&signature, dtypes.as_ref(), report);
     let definition = match definition {

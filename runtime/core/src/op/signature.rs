@@ -24,6 +24,8 @@ pub struct Signature {
     pub attributes: &'static [AttributeSpec],
     /// What the placer and the passes know of it.
     pub traits: Traits,
+    /// The ONNX nodes that it fills, each as the text of its binding.
+    pub onnx: &'static [&'static str],
 }
 
 /// The four kinds of op.

@@ -66,6 +66,7 @@ pub struct ContextBuilder {
     cpus: usize,
     simulated_gpus: usize,
     threads: Option<usize>,
+    memory_limit: Option<usize>,
     prefers_gpu: bool,
     pins_small_ops: bool,
     strictness: Strictness,
@@ -88,6 +89,12 @@ impl ContextBuilder {
     /// The most threads that one op may use, as [`with_threads`](crate::cpu::with_threads) sets them.
     pub fn threads(self, threads: usize) -> Self {
         Self { threads: Some(threads), ..self }
+    }
+
+    /// The most bytes of values that one run of a function may hold at once. Its arguments, its
+    /// constants and the scratch of its kernels do not count. By default there is no limit.
+    pub fn memory_limit(self, bytes: usize) -> Self {
+        Self { memory_limit: Some(bytes), ..self }
     }
 
     /// Whether an op with no request goes to the best device, as in TensorFlow. By default it
@@ -140,6 +147,7 @@ impl Context {
             cpus: 1,
             simulated_gpus: 0,
             threads: None,
+            memory_limit: None,
             prefers_gpu: false,
             pins_small_ops: true,
             strictness: Strictness::Default,
@@ -161,6 +169,11 @@ impl Context {
     /// Its devices.
     pub fn devices(&self) -> &DeviceSet {
         &self.0.devices
+    }
+
+    /// See [`ContextBuilder::memory_limit`].
+    pub fn memory_limit(&self) -> Option<usize> {
+        self.0.options.memory_limit
     }
 
     /// See [`ContextBuilder::prefer_gpu`].

@@ -14,12 +14,13 @@ pub use tape::{Slot, Tape, TapeBuilder};
 pub use view_op::ViewOp;
 
 use crate::op::OpDef;
-use crate::placement::{Mover, Placement, Rule};
+use crate::placement::{Mover, Placement};
 use crate::{Device, Result, Tensor};
 
 /// Copies a tensor to another device, as a call named `copy`. The thread's copy policy applies if the
 /// copy is for an input of an op.
-pub fn transfer(tensor: &Tensor, to: Device, input_of: Option<(&OpDef, usize)>) -> Result<Tensor> {
+pub fn transfer(tensor: &Tensor, placement: Placement, input_of: Option<(&OpDef, usize)>) -> Result<Tensor> {
+    let to = placement.device;
     if tensor.is_handle() || tensor.device() == to {
         return Ok(tensor.clone());
     }
@@ -28,7 +29,7 @@ pub fn transfer(tensor: &Tensor, to: Device, input_of: Option<(&OpDef, usize)>) 
         Mover::permit(op, index, tensor, to).map_err(|error| error.in_op(op.name()))?;
         name = op.signature().inputs[index].name;
     }
-    let mut mover = Mover::new("copy", Placement { device: to, rule: Rule::Assigned });
+    let mut mover = Mover::new("copy", placement);
     mover.copy(name, tensor, to).inspect(|_| mover.finish())
 }
 

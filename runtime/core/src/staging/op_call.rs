@@ -190,6 +190,14 @@ impl OpCall {
         })
     }
 
+    /// How many bytes the results would take, counting those that it updates.
+    pub fn result_bytes(&self, inputs: &[Tensor]) -> Result<usize> {
+        let bytes = |(dtype, shape): &(DType, crate::shape::Dims)| {
+            shape.iter().fold(dtype.size(), |bytes, &extent| bytes.saturating_mul(extent))
+        };
+        Ok(self.result_types(inputs)?.1.iter().map(bytes).fold(0, usize::saturating_add))
+    }
+
     /// Makes the call where `placement` says, or else where the thread's scope does. A tensor that
     /// nothing else shares may be overwritten.
     pub fn run(

@@ -8,8 +8,10 @@ use super::{OpCall, ViewOp};
 use crate::device::Home;
 use crate::eager::{Invocation, Passed, Slots};
 use crate::error::error;
+use crate::op::Backend;
+use crate::placement::Scope;
 use crate::tensor::{Target, check_fit};
-use crate::{DType, Device, DeviceSpec, Error, Result, Tensor, mode};
+use crate::{DType, Device, DeviceSpec, Error, ErrorKind, Result, Tensor, mode};
 
 /// Takes the calls of a thread that is tracing. An input is a tensor that it gave earlier, or a real
 /// one, which it may keep. Ops that it calls itself run as usual.
@@ -125,6 +127,13 @@ pub(crate) fn op(
     slots: &mut Slots,
 ) -> Result<()> {
     call.settle(key)?;
+    // Where it runs is decided later, but an op that can run nowhere is best refused at its own line.
+    if !Backend::ALL.iter().any(|&backend| call.op.has_kernel(backend, key)) {
+        Scope::current()
+            .on_any_device()
+            .by_definition(call.op, key)
+            .map_err(|cause| cause.of_kind(ErrorKind::Unsupported))?;
+    }
     let arities: Vec<_> = call.arguments.iter().map(|argument| argument.tensors().count()).collect();
     let described = OpCall::with_arities(call.op, &arities, call.axes, call.attributes)?;
     let keep =

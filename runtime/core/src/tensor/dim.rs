@@ -226,9 +226,14 @@ impl Tensor {
         }
     }
 
+    /// Every [`dim`](Self::dim), for a tensor of any rank.
+    pub fn all_extents(&self) -> Result<Vec<Dim>> {
+        (0..self.rank()).map(|axis| self.dim(axis as isize)).collect()
+    }
+
     /// Every [`dim`](Self::dim) as an array, for `let [batch, tokens] = x.extents()?`.
     pub fn extents<const RANK: usize>(&self) -> Result<[Dim; RANK]> {
-        let extents = (0..self.rank()).map(|axis| self.dim(axis as isize)).collect::<Result<Dims<Dim>>>()?;
+        let extents = self.all_extents()?;
         extents[..]
             .try_into()
             .map_err(|_| error!(Shape, "expected {RANK} axes, but the shape is {extents:?}"))

@@ -51,9 +51,7 @@ pub fn from_bytes(bytes: &[u8]) -> Result<BTreeMap<String, Tensor>> {
                 "the tensor {name:?} is {found}, which opsmith does not have; save it as F16, BF16 or F32"
             )
         })?;
-        let mut tensor = Tensor::unfilled(dtype, entry.shape())?;
-        tensor.output().copy_from_bytes(entry.data());
-        Ok((name.to_owned(), tensor))
+        Ok((name.to_owned(), Tensor::from_bytes(dtype, entry.shape(), entry.data())?))
     });
     tensors.collect()
 }

@@ -37,6 +37,19 @@ impl Tensor {
         Self::from_vec(elements.to_vec(), [elements.len()]).expect("the shape is the length")
     }
 
+    /// A tensor with a copy of elements that are in row-major order and in this processor's byte order.
+    /// They need not be aligned, and any byte but 0 is a true `bool`.
+    pub fn from_bytes(dtype: DType, shape: impl AsRef<[usize]>, bytes: &[u8]) -> Result<Self> {
+        let (shape, given) = (shape.as_ref(), bytes.len());
+        let wanted = layout::element_count(shape)? * dtype.size();
+        if wanted != given {
+            return Err(error!(Shape, "{dtype}{shape:?} needs {wanted} bytes, but {given} were given"));
+        }
+        let mut tensor = Self::unfilled(dtype, shape)?;
+        tensor.output().copy_from_bytes(bytes);
+        Ok(tensor)
+    }
+
     /// A tensor whose element at each row-major position is `element(position)`.
     pub fn from_fn<E: Element>(
         shape: impl AsRef<[usize]>,

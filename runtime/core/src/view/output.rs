@@ -112,7 +112,6 @@ impl<'a> AnyOutput<'a> {
     }
 
     /// Fills the output from its native bytes. Any byte but 0 is a true `bool`.
-    #[cfg(feature = "safetensors")]
     pub(crate) fn copy_from_bytes(&mut self, bytes: &[u8]) {
         // SAFETY: the invariant; what is written below is valid for the dtype.
         let target = unsafe { slice::from_raw_parts_mut(self.data, self.len * self.dtype.size()) };

@@ -1,12 +1,12 @@
 //! One planned graph, and the registers that carry values between its stages.
 
-use opsmith_core::{Device, Result, Tensor, staging};
+use opsmith_core::{Device, Result, Tensor};
 use smallvec::SmallVec;
 
 use super::claims::Parameters;
 use super::plan::Run;
 use super::segment::Segment;
-use super::single::Single;
+use super::single::{Single, bring};
 
 /// A few tensors, which need no allocation.
 pub(crate) type Values = SmallVec<[Tensor; 8]>;
@@ -93,7 +93,7 @@ impl Registers {
         for (destination, mut value) in to.iter().zip(values) {
             let Some(register) = destination.register else { continue };
             if let Some(device) = destination.device.filter(|&device| value.device() != device) {
-                value = staging::transfer(&value, device, None)?;
+                value = bring(&value, device)?;
             }
             let charge = if run.memory_limit.is_some() { value.byte_len().min(budget) } else { 0 };
             (budget, run.held) = (budget - charge, run.held.saturating_add(charge));

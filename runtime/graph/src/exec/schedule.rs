@@ -9,7 +9,7 @@ use rustc_hash::FxHashMap;
 use super::claims::{Claims, Parameters};
 use super::routine::{Destination, Routine, Source, Stage, Work};
 use super::segment::{Member, Origin, Segment};
-use super::single::{Single, constant_on};
+use super::single::{Single, bring};
 use crate::error;
 use crate::ir::{Graph, NodeId, NodeKind, Type, ValueId};
 
@@ -56,7 +56,8 @@ impl Scheduler<'_> {
         match node.kind() {
             NodeKind::Argument | NodeKind::Join => return Ok(()),
             NodeKind::Constant(tensor) => {
-                self.constants.insert(id, constant_on(tensor, graph.device_of(id.output(0)))?);
+                self.constants
+                    .insert(id, bring(tensor, graph.device_of(id.output(0)).unwrap_or(tensor.device()))?);
                 return Ok(());
             }
             NodeKind::Send { .. } | NodeKind::Receive { .. } => {

@@ -1,7 +1,7 @@
 //! A node that no tape can hold, which runs by itself on whole tensors.
 
 use opsmith_core::op::Results;
-use opsmith_core::placement::{Placement, Scope};
+use opsmith_core::placement::{Placement, Rule, Scope};
 use opsmith_core::{Device, DeviceSpec, Result, Tensor, staging};
 use smallvec::SmallVec;
 
@@ -131,7 +131,7 @@ impl Single {
             &NodeKind::Transfer { input_of } => {
                 run.reserve(|| Ok(inputs[0].byte_len()))?;
                 match self.placement {
-                    Some(placement) => staging::transfer(&inputs[0], placement.device, input_of)?,
+                    Some(placement) => staging::transfer(&inputs[0], placement, input_of)?,
                     None => inputs[0].to_device(&self.request)?,
                 }
             }
@@ -142,8 +142,8 @@ impl Single {
 
     fn op(&self, run: &mut Run<'_>, call: &OpCall, inputs: Values) -> Result<Results> {
         // A `run` function's results may be views, or of an unknown size, so they count once they exist.
-        if !call.op().works_on_tensors() {
-            run.reserve(|| result_bytes(call, &inputs))?;
+        if !call.op().works_on_tensors() && call.updates() == 0 {
+            run.reserve(|| call.result_bytes(&inputs))?;
         }
         match &mut run.effects {
             Some(effects) if call.op().signature().traits.stateful => {
@@ -154,14 +154,7 @@ impl Single {
     }
 }
 
-fn result_bytes(call: &OpCall, inputs: &[Tensor]) -> Result<usize> {
-    let types = call.result_types(inputs)?.1.into_iter().skip(call.updates());
-    let bytes = types
-        .map(|(dtype, shape)| shape.iter().fold(dtype.size(), |bytes, &extent| bytes.saturating_mul(extent)));
-    Ok(bytes.fold(0, usize::saturating_add))
-}
-
-/// A constant on the device that it was placed on.
-pub(super) fn constant_on(tensor: &Tensor, device: Option<Device>) -> Result<Tensor> {
-    device.map_or_else(|| Ok(tensor.clone()), |device| staging::transfer(tensor, device, None))
+/// A value on the device that it was placed on.
+pub(super) fn bring(tensor: &Tensor, device: Device) -> Result<Tensor> {
+    staging::transfer(tensor, Placement { device, rule: Rule::Assigned }, None)
 }

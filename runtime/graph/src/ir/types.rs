@@ -16,12 +16,12 @@ pub struct Symbol(Arc<str>);
 const LONGEST_FORMULA: usize = 80;
 
 impl Symbol {
-    pub(crate) fn named(name: &str) -> Self {
+    fn named(name: &str) -> Self {
         Self(name.into())
     }
 
     /// One that equals no other.
-    pub(crate) fn fresh() -> Self {
+    fn fresh() -> Self {
         static COUNT: AtomicU64 = AtomicU64::new(0);
         Self(format!("?{}", COUNT.fetch_add(1, Relaxed)).into())
     }
@@ -45,6 +45,13 @@ impl Extent {
     /// One that is known to equal no other.
     pub fn unknown() -> Self {
         Self::Symbolic(Symbol::fresh())
+    }
+
+    /// The symbol of this name, if it is one: a letter or `_`, and then letters, digits and `_`.
+    pub fn named(name: &str) -> Option<Self> {
+        let is_name = name.starts_with(|first: char| first.is_alphabetic() || first == '_')
+            && name.chars().all(|next| next.is_alphanumeric() || next == '_');
+        is_name.then(|| Self::Symbolic(Symbol::named(name)))
     }
 
     /// The symbol that is this formula, so that the same formula gives the same symbol.

@@ -30,11 +30,12 @@ impl Function {
         self.parameters().check(&inputs)?;
         let target = Target::new(self.module(), inputs.iter().map(|input| input.device()).collect())?;
         let mut log = Log(Vec::new());
-        let expected = Plan::new(self.module())?.run(&inputs, None, Some(&mut log))?.into_vec();
+        let limit = opsmith_core::Context::current().memory_limit();
+        let expected = Plan::new(self.module())?.run(&inputs, limit, Some(&mut log))?.into_vec();
 
         let mut watch = |pass: &str, module: &Module| {
             let mut replay = Replay { pending: log.0.iter(), position: 0, tolerance, mismatch: None };
-            let results = Plan::new(module).and_then(|plan| plan.run(&inputs, None, Some(&mut replay)));
+            let results = Plan::new(module).and_then(|plan| plan.run(&inputs, limit, Some(&mut replay)));
             let change = match (replay.mismatch, results, replay.pending.next()) {
                 (Some(mismatch), ..) => Some(mismatch),
                 (_, Err(cause), _) if cause.kind() == opsmith_core::ErrorKind::Cancelled => {

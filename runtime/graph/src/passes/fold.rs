@@ -59,12 +59,9 @@ fn evaluate(graph: &Graph, id: NodeId, max_bytes: usize) -> Option<Vec<Tensor>> 
     let real = inputs.iter().filter(|input| !input.strides().contains(&0) || input.is_contiguous());
     let budget = max_bytes.max(real.map(Tensor::byte_len).fold(0, usize::saturating_add));
     match node.kind() {
-        NodeKind::Op(call) => {
-            let (_, types) = call.result_types(&inputs).ok()?;
-            let bytes = types.iter().map(|(dtype, shape)| {
-                shape.iter().fold(dtype.size(), |bytes, &extent| bytes.saturating_mul(extent))
-            });
-            if bytes.fold(0, usize::saturating_add) > budget {
+        // An updated tensor stays on its own device, which a new constant would not.
+        NodeKind::Op(call) if call.updates() == 0 => {
+            if call.result_bytes(&inputs).ok()? > budget {
                 return None;
             }
             // Where an eager call would have left the result.

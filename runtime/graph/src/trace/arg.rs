@@ -1,7 +1,7 @@
 use opsmith_core::{DType, Result, Tensor};
 
 use crate::error;
-use crate::ir::{Extent, Symbol, Type};
+use crate::ir::{Extent, Type};
 
 /// The type of one argument of a function, and perhaps its name.
 #[derive(Clone, Debug)]
@@ -31,12 +31,10 @@ impl ExtentSpec for Extent {
 
 impl ExtentSpec for &str {
     fn to_extent(self) -> Result<Extent> {
-        let is_name = self.starts_with(|first: char| first.is_alphabetic() || first == '_')
-            && self.chars().all(|next| next.is_alphanumeric() || next == '_');
         match self.parse() {
             Ok(extent) => Ok(Extent::Fixed(extent)),
             _ if matches!(self, "_" | "?") => Ok(Extent::unknown()),
-            _ if is_name => Ok(Extent::Symbolic(Symbol::named(self))),
+            _ if let Some(symbol) = Extent::named(self) => Ok(symbol),
             _ => Err(error!(
                 Shape,
                 "{self:?} is not an extent; write a number, a name such as \"batch\", or \"_\""

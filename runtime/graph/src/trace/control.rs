@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use opsmith_core::{DType, Result, Tensor};
+use opsmith_core::{DType, Dim, Result, Tensor};
 
 use super::Values;
 use super::tracer::{Region, Tracer};
@@ -117,6 +117,25 @@ pub fn colocate<R>(label: &str, work: impl FnOnce() -> Result<R>) -> Result<R> {
     let result = work();
     tracer.0.borrow_mut().labels.pop();
     result
+}
+
+/// In a trace, runs at once those of the ops in `work` that have only small real tensors as inputs and
+/// results. So Rust code can read what they give, as an importer must.
+pub fn folding<R>(work: impl FnOnce() -> Result<R>) -> Result<R> {
+    let Some(tracer) = Tracer::current() else { return work() };
+    let before = std::mem::replace(&mut tracer.0.borrow_mut().folds, true);
+    let result = work();
+    tracer.0.borrow_mut().folds = before;
+    result
+}
+
+/// Whether two extents are known to be equal in every call. `false` does not say that they differ.
+pub fn always_equal(a: Dim, b: Dim) -> bool {
+    let symbol = |dim: Dim| Tracer::current()?.0.borrow().extent_in(&dim.to_tensor().ok()?);
+    match (a.known(), b.known()) {
+        (None, None) => symbol(a).is_some_and(|own| Some(own) == symbol(b)),
+        (a, b) => a == b,
+    }
 }
 
 /// Records a call of a function, if this thread is tracing.

@@ -6,7 +6,7 @@ mod tracer;
 mod values;
 
 pub use arg::{Arg, ExtentSpec};
+pub use control::{always_equal, colocate, cond, folding, while_loop};
 pub(crate) use control::{call, is_true};
-pub use control::{colocate, cond, while_loop};
 pub(crate) use tracer::trace;
 pub use values::Values;

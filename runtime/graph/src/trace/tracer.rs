@@ -34,6 +34,8 @@ pub(super) struct State {
     frames: Vec<Frame>,
     pub library: Library,
     pub labels: Vec<Arc<str>>,
+    /// Whether small ops on real tensors run at once.
+    pub folds: bool,
     /// The functions that have been called, which are in the library once each.
     imported: Vec<(Arc<Module>, FunctionId)>,
 }
@@ -211,15 +213,23 @@ impl State {
         frame.trace.tensor(frame.values.len() as u64 - 1, ty.dtype(), &shape)
     }
 
+    /// The depth of the frame that a traced tensor is of, and its value there.
+    fn find(&self, tensor: &Tensor) -> Option<(usize, ValueId)> {
+        let mut frames = self.frames.iter().enumerate().rev();
+        frames.find_map(|(depth, frame)| Some((depth, frame.values[frame.trace.value_of(tensor)? as usize])))
+    }
+
+    /// The extent that a traced `i64` is known to equal.
+    pub fn extent_in(&self, tensor: &Tensor) -> Option<Extent> {
+        self.find(tensor).and_then(|(depth, value)| self.frames[depth].graph.extent_in(value).cloned())
+    }
+
     /// The value in the innermost graph that `tensor` stands for.
     pub fn value(&mut self, tensor: &Tensor) -> Result<ValueId> {
         if !tensor.is_traced() {
             return Ok(self.frame().graph.add_constant(tensor.clone()));
         }
-        let mut frames = self.frames.iter().enumerate().rev();
-        let found = frames
-            .find_map(|(depth, frame)| Some((depth, frame.values[frame.trace.value_of(tensor)? as usize])));
-        let (depth, value) = found.ok_or_else(|| {
+        let (depth, value) = self.find(tensor).ok_or_else(|| {
             error!(Trace, "a tensor comes from another trace, or from a branch or a loop that has ended; return it from there")
         })?;
         Ok((depth + 1..self.frames.len()).fold(value, |outer, depth| self.capture(depth, outer)))
@@ -285,9 +295,26 @@ fn add_capture(graph: &mut Graph, around: &Graph, outer: ValueId) -> ValueId {
     inner
 }
 
+/// The results of a small call on real tensors. One that fails is left to the run, which may never reach it.
+fn fold(call: &OpCall, inputs: &[Tensor]) -> Option<Vec<Tensor>> {
+    const SMALL_BYTES: usize = 1 << 16;
+    let traits = &call.op().signature().traits;
+    let is_small =
+        |input: &Tensor| !input.is_traced() && !input.is_handle() && input.byte_len() <= SMALL_BYTES;
+    if traits.stateful
+        || traits.forwards
+        || !inputs.iter().all(is_small)
+        || call.result_bytes(inputs).ok()? > SMALL_BYTES
+    {
+        return None;
+    }
+    staging::quietly(|| call.run(inputs.iter().cloned(), None)).ok().map(|results| results.into_vec())
+}
+
 impl Recorder for Tracer {
     fn op(&self, call: OpCall, inputs: &[Tensor]) -> Result<Vec<Tensor>> {
-        self.record(NodeKind::Op(call), inputs, None)
+        let folded = self.0.borrow().folds.then(|| fold(&call, inputs)).flatten();
+        folded.map_or_else(|| self.record(NodeKind::Op(call), inputs, None), Ok)
     }
 
     fn view(&self, view: ViewOp, inputs: &[Tensor]) -> Result<Tensor> {
