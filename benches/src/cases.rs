@@ -33,6 +33,7 @@ const fn case(
 
 const SMALL: &[usize] = &[8];
 const LARGE: &[usize] = &[1024, 1024];
+const HUGE: &[usize] = &[2048, 2048];
 /// Prime extents, to show that nothing rests on round ones.
 const ODD: &[usize] = &[331, 773];
 const HEADS_128: &[&[usize]] = &[&[1, 32, 512, 128], &[512, 64], &[512, 64]];
@@ -64,6 +65,9 @@ pub const CASES: &[Case] = &[
     case("softmax, 331x773", Work::Softmax, &[ODD], &[]),
     case("row sums, 331x773", Work::RowSums, &[ODD], &[]),
     case("column sums, 331x773", Work::ColumnSums, &[ODD], &[]),
+    case("traced: eight cheap ops, 2048x2048", Work::LongChain, &[HUGE, HUGE], &[("XLA", 1.0)])
+        .against("XLA"),
+    case("traced: eight cheap ops, 331x773", Work::LongChain, &[ODD, ODD], &[]).against("XLA"),
     case("real: rope, 1x32x512x128", Work::Rope, HEADS_128, ROPE).against("candle"),
     case("real: rope, 2x12x128x64", Work::Rope, HEADS_64, ROPE).against("candle"),
     case("real: rope, 1x32x77x80", Work::Rope, HEADS_80, ROPE).against("candle"),

@@ -2,6 +2,7 @@
 
 mod cases;
 mod custom_op;
+mod functions;
 #[path = "../../examples/embed/model.rs"]
 #[expect(dead_code, reason = "only the forward pass is timed")]
 mod model;
@@ -74,5 +75,5 @@ fn main() -> Result<()> {
             compare(&name, prepared, &[("candle", 1.0)], TOLERANCE)?;
         }
     }
-    Ok(())
+    functions::print_table(&model, is_chosen)
 }

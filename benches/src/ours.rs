@@ -24,7 +24,13 @@ fn rms_norm<T: Float>(x: Row<T>, weight: Row<T>, eps: f32) -> Row<T> {
     x * weight / ((x * x).mean() + eps).sqrt()
 }
 
-fn run(call: impl Fn() -> Result<Tensor> + 'static) -> Prepared {
+/// Eight cheap ops, each of which takes the last one's result by value.
+pub fn long_chain(a: &Tensor, b: &Tensor) -> Result<Tensor> {
+    let sum = (ops::relu(((a * b)? + 0.5)?)? * 1.5) - a;
+    ops::maximum(ops::abs(sum?)?, b)? + a
+}
+
+pub fn run(call: impl Fn() -> Result<Tensor> + 'static) -> Prepared {
     runner(move || Ok(call()?), |result| Ok(result.to_vec()?))
 }
 
@@ -38,6 +44,11 @@ pub fn prepare(work: Work, inputs: &[Input]) -> Prepared {
     match work {
         Work::Add => run(move || &a + &b),
         Work::Chain => run(move || ops::relu((&a * &b + &c)?)),
+        Work::LongChain => {
+            let args = [(); 2].map(|()| Arg::f32(["rows", "columns"]));
+            let function = Function::trace(args, |[a, b]| long_chain(&a, &b))?;
+            run(move || function.call([&a, &b]).map(|[y]| y))
+        }
         Work::Reshape => run(move || a.reshape([2, half])),
         Work::Sum => run(move || ops::sum(&a, ..)),
         Work::Mish => run(move || mish(&a)),
@@ -87,5 +98,5 @@ fn adam(weights: Tensor, gradient: Tensor) -> Prepared {
 
 pub fn bert(folder: &Path, tokens: &[u32]) -> Prepared {
     let (model, tokens) = (Model::load(folder).map_err(|error| error.to_string())?, tokens.to_vec());
-    run(move || model.forward(&tokens))
+    run(move || model.hidden_state(&model.ids(&tokens)?))
 }

@@ -11,7 +11,7 @@ pub fn print_header() {
 }
 
 /// Three significant digits.
-fn duration(seconds: f64) -> String {
+pub fn duration(seconds: f64) -> String {
     let units = [(1e-3, "ms"), (1e-6, "µs")];
     let (scale, unit) = units.into_iter().find(|&(scale, _)| seconds >= scale).unwrap_or((1e-9, "ns"));
     let value = seconds / scale;

@@ -4,11 +4,12 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 pub const USAGE: &str = "\
-usage: embed [--json] [--model DIR] [--] SENTENCE...
+usage: embed [--json] [--traced] [--model DIR] [--] SENTENCE...
 
 Prints the cosine similarity of each pair of sentences.
 
   --json       print only the embeddings, as a JSON array of arrays
+  --traced     run the model as one traced function, not op by op
   --model DIR  use the BERT model in DIR (config.json, tokenizer.json, model.safetensors), which
                may also be the first argument. The default is to download all-MiniLM-L6-v2, 91 MB,
                to the user's cache folder, from HF_ENDPOINT or huggingface.co";
@@ -17,6 +18,7 @@ Prints the cosine similarity of each pair of sentences.
 pub struct Arguments {
     pub help: bool,
     pub json: bool,
+    pub traced: bool,
     pub model: Option<PathBuf>,
     pub sentences: Vec<String>,
 }
@@ -29,6 +31,7 @@ impl Arguments {
                 "--" => positional.extend(words.by_ref()),
                 "--help" | "-h" => return Ok(Self { help: true, ..parsed }),
                 "--json" => parsed.json = true,
+                "--traced" => parsed.traced = true,
                 "--model" => parsed.model = Some(words.next().ok_or("`--model` needs a folder")?.into()),
                 option if let Some(folder) = option.strip_prefix("--model=") => {
                     parsed.model = Some(folder.into())

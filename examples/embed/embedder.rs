@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use opsmith::Tensor;
+use opsmith::prelude::*;
 use serde::Deserialize;
 use tokenizers::{EncodeOptions, Override, Tokenizer, TruncationParams};
 
@@ -18,6 +18,7 @@ pub struct Embedder {
     tokenizer: Tokenizer,
     options: EncodeOptions,
     model: Model,
+    traced: Option<Function>,
 }
 
 impl Embedder {
@@ -31,7 +32,12 @@ impl Embedder {
         let limit = if path.exists() { read_json::<Limits>(&path)?.max_seq_length } else { usize::MAX };
         let truncation = TruncationParams::new(limit.min(model.max_tokens()));
         let options = EncodeOptions::default().with_padding(Override::Off).with_truncation(truncation);
-        Ok(Self { tokenizer, options, model })
+        Ok(Self { tokenizer, options, model, traced: None })
+    }
+
+    /// The same model as one function, in place of eager calls.
+    pub fn traced(self) -> Result<Self> {
+        Ok(Self { traced: Some(self.model.trace(Model::embed)?), ..self })
     }
 
     pub fn tokens(&self, sentence: &str) -> Loaded<Vec<u32>> {
@@ -41,8 +47,15 @@ impl Embedder {
 
     /// One row for each sentence.
     pub fn embed(&self, sentences: &[impl AsRef<str>]) -> Loaded<Tensor> {
-        let row = |sentence: &str| Ok(self.model.embed(&self.tokens(sentence)?)?.unsqueeze(0)?);
+        let row = |sentence: &str| {
+            let ids = self.model.ids(&self.tokens(sentence)?)?;
+            let [embedding] = match &self.traced {
+                Some(function) => function.call([&ids])?,
+                None => [self.model.embed(&ids)?],
+            };
+            Ok(embedding.unsqueeze(0)?)
+        };
         let rows = sentences.iter().map(|sentence| row(sentence.as_ref())).collect::<Loaded<Vec<_>>>()?;
-        Ok(opsmith::ops::concat(&rows, 0)?)
+        Ok(ops::concat(&rows, 0)?)
     }
 }

@@ -40,12 +40,13 @@ fn main() -> ExitCode {
     }
 }
 
-fn report(Arguments { help, json, model, sentences }: Arguments) -> Loaded<String> {
+fn report(Arguments { help, json, traced, model, sentences }: Arguments) -> Loaded<String> {
     if help {
         return Ok(USAGE.to_owned());
     }
     let folder = model.map_or_else(download::default_model, Ok)?;
-    let embeddings = Embedder::load(&folder)?.embed(&sentences)?;
+    let embedder = Embedder::load(&folder)?;
+    let embeddings = if traced { embedder.traced()? } else { embedder }.embed(&sentences)?;
     let [count, width] = embeddings.dims()?;
     if json {
         return Ok(serde_json::to_string(&embeddings.as_slice::<f32>()?.chunks(width).collect::<Vec<_>>())?);

@@ -1,4 +1,4 @@
-//! A BERT encoder, op by op. Two of its ops are declared here, each fusing several standard ones.
+//! A BERT encoder, op by op, which runs eagerly or traced. Two of its ops are declared here, each fusing several standard ones.
 
 use std::collections::BTreeMap;
 use std::error::Error;
@@ -146,14 +146,19 @@ impl Layer {
     }
 
     fn forward(&self, x: &Tensor, config: &Config) -> Result<Tensor> {
-        let ([tokens, width], heads, eps) = (x.dims()?, config.num_attention_heads, config.layer_norm_eps);
+        let (width, heads, eps) = (config.hidden_size, config.num_attention_heads, config.layer_norm_eps);
+        // A `Dim` is a number in an eager call, and a symbol in a trace.
+        let tokens = x.dim(0)?;
         // Views of one tensor, each [heads, tokens, width / heads]. Nothing is copied.
-        let parts =
-            self.projections.linear(x)?.reshape([tokens, 3, heads, width / heads])?.permute([1, 2, 0, 3])?;
+        let parts = self
+            .projections
+            .linear(x)?
+            .reshape(shape![tokens, 3, heads, width / heads])?
+            .permute([1, 2, 0, 3])?;
         let (query, key, value) = (parts.index(0, 0)?, parts.index(0, 1)?, parts.index(0, 2)?);
         let scores = ops::matmul(query, key.transpose(1, 2)?)?;
         let attention = scaled_softmax(scores, ((width / heads) as f32).sqrt().recip())?;
-        let context = ops::matmul(attention, value)?.transpose(0, 1)?.reshape([tokens, width])?;
+        let context = ops::matmul(attention, value)?.transpose(0, 1)?.reshape(shape![tokens, width])?;
         let x = self.attention_norm.add_norm(self.attention_output.linear(&context)?, x, eps)?;
 
         let hidden = ops::gelu(self.up.linear(&x)?)?;
@@ -200,20 +205,30 @@ impl Model {
         self.config.max_position_embeddings
     }
 
-    /// The last hidden state, `[tokens, width]`.
-    pub fn forward(&self, tokens: &[u32]) -> Result<Tensor> {
+    /// The tokens as a tensor, if there are as many as the model can take.
+    pub fn ids(&self, tokens: &[u32]) -> Result<Tensor> {
         let (count, most) = (tokens.len(), self.max_tokens());
         if !(1..=most).contains(&count) {
             return Err(opsmith::Error::shape(format!("the model takes 1 to {most} tokens, not {count}")));
         }
-        let words = ops::gather(&self.words, Tensor::from_fn([count], |index| i64::from(tokens[index]))?, 0)?;
-        let positions = self.positions.slice(0, ..count)?;
+        Tensor::from_fn([count], |index| i64::from(tokens[index]))
+    }
+
+    /// The last hidden state, `[tokens, width]`.
+    pub fn hidden_state(&self, ids: &Tensor) -> Result<Tensor> {
+        let (words, positions) =
+            (ops::gather(&self.words, ids, 0)?, self.positions.narrow(0, 0, ids.dim(0)?)?);
         let embedded = self.norm.add_norm(words, &positions, self.config.layer_norm_eps)?;
         self.layers.iter().try_fold(embedded, |x, layer| layer.forward(&x, &self.config))
     }
 
     /// The mean of the last hidden state over the tokens, with a length of 1.
-    pub fn embed(&self, tokens: &[u32]) -> Result<Tensor> {
-        normalize(ops::mean(self.forward(tokens)?, 0)?)
+    pub fn embed(&self, ids: &Tensor) -> Result<Tensor> {
+        normalize(ops::mean(self.hidden_state(ids)?, 0)?)
+    }
+
+    /// One of the methods above as a function of any number of tokens.
+    pub fn trace(&self, method: fn(&Self, &Tensor) -> Result<Tensor>) -> Result<Function> {
+        Function::trace([Arg::i64(["tokens"])], |[ids]| method(self, &ids))
     }
 }

@@ -41,6 +41,16 @@ fn sentences_of_any_length_are_embedded() {
     assert!(lengths.as_slice::<f32>().unwrap().iter().all(|length| (length - 1.0).abs() < 1e-5));
 }
 
+#[test]
+#[ignore = "needs the MiniLM model"]
+fn the_traced_model_gives_the_eager_results() {
+    let sentences = ["", "The cat sleeps on the sofa.", &"word ".repeat(1000), "A kitten is napping."];
+    let embedder = Embedder::load(&default_model().unwrap()).unwrap();
+    let eager = embedder.embed(&sentences).unwrap();
+    let traced = embedder.traced().unwrap().embed(&sentences).unwrap();
+    assert_eq!(traced.as_slice::<f32>().unwrap(), eager.as_slice::<f32>().unwrap());
+}
+
 /// An empty folder that is removed afterwards.
 struct Folder(PathBuf);
 
@@ -65,12 +75,18 @@ fn arguments_are_read() {
     let path = folder.0.to_str().unwrap();
     assert_eq!(parse(&[path, "a"]).unwrap().sentences, [path, "a"]);
     fs::write(folder.0.join("model.safetensors"), "").unwrap();
-    let expected =
-        Arguments { help: false, json: true, model: Some(path.into()), sentences: vec!["a".into()] };
+    let expected = Arguments {
+        help: false,
+        json: true,
+        traced: false,
+        model: Some(path.into()),
+        sentences: vec!["a".into()],
+    };
     assert_eq!(parse(&[path, "a", "--json"]).unwrap(), expected);
     assert_eq!(parse(&["--json", "--model", path, "a"]).unwrap(), expected);
     assert_eq!(parse(&["--json", &format!("--model={path}"), "a"]).unwrap(), expected);
     assert_eq!(parse(&["-5 degrees", "--", "--json"]).unwrap().sentences, ["-5 degrees", "--json"]);
+    assert!(parse(&["--traced", "a"]).unwrap().traced);
     assert_eq!(parse(&["--json"]).unwrap_err(), "give at least one sentence");
     assert_eq!(parse(&["a", "--model"]).unwrap_err(), "`--model` needs a folder");
     assert!(parse(&["--jsno", "a"]).unwrap_err().starts_with("unknown option `--jsno`"));

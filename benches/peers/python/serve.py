@@ -69,6 +69,7 @@ def xla(work: str, inputs: list[Array], threads: int) -> Call | None:
     forms: dict[str, Callable[..., Any]] = {
         "Add": lambda a, b: a + b,
         "Chain": lambda a, b, c: jax.nn.relu(a * b + c),
+        "LongChain": lambda a, b: jnp.maximum(jnp.abs(jax.nn.relu(a * b + 0.5) * 1.5 - a), b) + a,
         "Reshape": lambda a: a.reshape(2, -1),
         "Sum": jnp.sum,
         "Mish": lambda x: x * jnp.tanh(jnp.log1p(jnp.exp(x))),

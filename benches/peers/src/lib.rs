@@ -28,6 +28,8 @@ pub enum Work {
     Add,
     /// `relu(a * b + c)`, as three calls.
     Chain,
+    /// `max(|relu(a * b + 0.5) * 1.5 - a|, b) + a`: eight ops, which opsmith traces.
+    LongChain,
     /// To two rows.
     Reshape,
     /// Of every element.
