@@ -44,6 +44,11 @@ fn general_ops() {
     for op in
         op::all().into_iter().filter(|op| op.signature().kind == Kind::General && !op.works_on_tensors())
     {
+        // The target `vision` runs these.
+        #[cfg(feature = "vision")]
+        if crate::vision::check(op).is_some() {
+            continue;
+        }
         let check = [products, moves, updates, lines, makers].into_iter().find_map(|family| family(op));
         run(check.unwrap_or_else(|| panic!("`{}` has no check; give it inputs and a reference", op.name())));
     }

@@ -16,3 +16,6 @@ mod rowwise;
 mod scatter;
 mod sort;
 mod support;
+#[cfg(feature = "vision")]
+#[path = "../vision/checks.rs"]
+mod vision;

@@ -33,5 +33,9 @@ pub(crate) mod scatter;
 pub(crate) mod sort;
 #[cfg(feature = "reduce")]
 pub(crate) mod variance;
+#[cfg(feature = "vision")]
+pub(crate) mod vision;
 #[cfg(feature = "indexing")]
 mod walk;
+#[cfg(feature = "linalg")]
+mod widen;

@@ -1,8 +1,9 @@
 //! Cuts a call on tensors into products of two matrices.
 
 use super::matrix::{Base, Matrix, MatrixMut};
-use super::product::Product;
+use super::product::{Finish, Product};
 use super::routines::{Routines, Term};
+use crate::kernels::widen::in_f32;
 use crate::prelude::*;
 use crate::shape::Dims;
 
@@ -13,7 +14,7 @@ pub(super) fn leading(shape: &[usize]) -> &[usize] {
 
 /// Operands whose shapes have been checked.
 #[derive(Clone, Copy)]
-pub(super) struct Call<'a> {
+pub(crate) struct Call<'a> {
     pub a: AnyView<'a>,
     pub b: AnyView<'a>,
     pub transposes_b: bool,
@@ -37,20 +38,25 @@ fn last_two(view: AnyView<'_>) -> ([usize; 2], [isize; 2]) {
 
 impl Call<'_> {
     /// Computes a half type in `f32`, and rounds once.
-    pub fn run_halves(self, cpu: &Cpu, routines: &Routines<f32>, mut output: AnyOutput<'_>) -> Result<()> {
-        if output.shape().contains(&0) {
-            return Ok(());
-        }
-        let widen = |view: AnyView<'_>| view.converted(cpu, DType::F32);
-        let (a, b, bias) = (widen(self.a)?, widen(self.b)?, self.bias.map(widen).transpose()?);
-        let mut result = Tensor::zeros(DType::F32, output.shape())?;
-        let call =
-            Call { a: a.view()?, b: b.view()?, bias: bias.as_ref().map(Tensor::view).transpose()?, ..self };
-        call.run(cpu, routines, AnyOutput::new(result.as_mut_slice::<f32>()?, output.shape())?)?;
-        output.copy_from(cpu, result.view()?)
+    pub fn run_in_f32(
+        self,
+        cpu: &Cpu,
+        routines: &Routines<f32>,
+        finish: Finish<'_, f32>,
+        output: AnyOutput<'_>,
+    ) -> Result<()> {
+        in_f32(cpu, [self.a, self.b], self.bias, output, |[a, b], bias, output| {
+            Call { a, b, bias, transposes_b: self.transposes_b }.run(cpu, routines, finish, output)
+        })
     }
 
-    pub fn run<E: Term>(self, cpu: &Cpu, routines: &Routines<E>, output: AnyOutput<'_>) -> Result<()> {
+    pub fn run<E: Term>(
+        self,
+        cpu: &Cpu,
+        routines: &Routines<E>,
+        finish: Finish<'_, E>,
+        output: AnyOutput<'_>,
+    ) -> Result<()> {
         let output = output.typed::<E>()?.into_slice();
         if output.is_empty() {
             return Ok(());
@@ -62,6 +68,7 @@ impl Call<'_> {
                 Some(bias) => output.chunks_exact_mut(bias.len()).for_each(|row| row.copy_from_slice(bias)),
                 None => output.fill(E::default()),
             }
+            finish.apply(output);
             return Ok(());
         }
 
@@ -92,7 +99,7 @@ impl Call<'_> {
             }
             let a = Matrix::new(spans[0].0, starts[0], [rows, depth], a_strides);
             let b = Matrix::new(spans[1].0, starts[1], b_shape, b_strides);
-            Product { routines, a, b, base }.run(cpu, MatrixMut::new(output, [rows, b_shape[1]]))
+            Product { routines, a, b, base, finish }.run(cpu, MatrixMut::new(output, [rows, b_shape[1]]))
         };
         let len = rows * b_shape[1];
         if axes.is_empty() {

@@ -10,7 +10,7 @@ use crate::prelude::*;
 const GROUP: usize = 4;
 
 pub(super) fn run<E: Term>(product: Product<'_, E>, cpu: &Cpu, output: MatrixMut<'_, E>) -> Result<()> {
-    let Product { routines, mut a, b, base } = product;
+    let Product { routines, mut a, b, base, finish } = product;
     let [rows, depth] = a.shape();
     let mut copy;
     if !a.has_adjacent_rows() {
@@ -21,6 +21,7 @@ pub(super) fn run<E: Term>(product: Product<'_, E>, cpu: &Cpu, output: MatrixMut
     // Each product needs a load of its own, so it costs as much as an addition.
     output.split(cpu, 1, 16 * GROUP, depth, |columns, mut output| {
         (routines.dot)(&a, &b.columns(columns.clone()).transposed(), base.columns(columns), &mut output);
+        finish.apply_to_rows(&mut output);
         Ok(())
     })
 }

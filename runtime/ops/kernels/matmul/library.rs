@@ -25,7 +25,7 @@ type Function<E> = unsafe fn(
 
 /// The library's function for one type.
 #[derive(Clone, Copy)]
-pub(super) struct Gemm<E>(Function<E>);
+pub(crate) struct Gemm<E>(Function<E>);
 
 impl Gemm<f32> {
     pub const F32: Self = Self(matrixmultiply::sgemm);
@@ -47,7 +47,7 @@ impl<E: Term> Gemm<E> {
         })
     }
 
-    fn serial(self, Product { a, b, base, .. }: Product<'_, E>, mut output: MatrixMut<'_, E>) {
+    fn serial(self, Product { a, b, base, finish, .. }: Product<'_, E>, mut output: MatrixMut<'_, E>) {
         let ([rows, columns], depth) = (output.shape(), a.shape()[1]);
         assert!(a.shape() == [rows, depth] && b.shape() == [depth, columns]);
         if let Base::Bias(bias) = base {
@@ -77,5 +77,6 @@ impl<E: Term> Gemm<E> {
                 1,
             );
         }
+        finish.apply_to_rows(&mut output);
     }
 }

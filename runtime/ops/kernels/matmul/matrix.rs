@@ -13,14 +13,14 @@ use crate::prelude::*;
 
 /// `0..len` in runs of `step`. The last may be shorter.
 #[inline(always)]
-pub(super) fn runs(len: usize, step: usize) -> impl Iterator<Item = Range<usize>> {
+pub(crate) fn runs(len: usize, step: usize) -> impl Iterator<Item = Range<usize>> {
     let run = move |start: usize| (start < len).then(|| start..len.min(start + step));
     std::iter::successors(run(0), move |last| run(last.end))
 }
 
 /// A matrix with any strides.
 #[derive(Clone, Copy)]
-pub(super) struct Matrix<'a, E> {
+pub(crate) struct Matrix<'a, E> {
     data: *const E,
     shape: [usize; 2],
     strides: [isize; 2],
@@ -99,7 +99,7 @@ impl<'a, E: Copy> Matrix<'a, E> {
 }
 
 /// A matrix to write, whose rows are slices.
-pub(super) struct MatrixMut<'a, E> {
+pub(crate) struct MatrixMut<'a, E> {
     data: *mut E,
     shape: [usize; 2],
     stride: usize,
@@ -193,7 +193,7 @@ impl<'a, E: Element> MatrixMut<'a, E> {
 
 /// What a product is added to.
 #[derive(Clone, Copy)]
-pub(super) enum Base<'a, E> {
+pub(crate) enum Base<'a, E> {
     Zero,
     /// One value for each column.
     Bias(&'a [E]),

@@ -3,18 +3,19 @@
 //! [`batch`] cuts a call into products of two matrices, and [`product`] picks one of four ways to
 //! compute each. Only the loops in [`Routines`] are compiled for each SIMD level.
 
-mod batch;
+pub(super) mod batch;
 mod copy;
 mod dot;
 mod library;
-mod matrix;
+pub(super) mod matrix;
 mod panels;
-mod product;
-mod routines;
+pub(super) mod product;
+pub(super) mod routines;
 mod streamed;
 mod tile;
 
 use self::batch::Call;
+use self::product::Finish;
 use self::routines::Routines;
 use crate::Error;
 use crate::prelude::*;
@@ -85,10 +86,10 @@ pub(crate) fn linear_cpu<T: Number, L: Isa>(
 
 fn run<L: Isa>(cpu: &Simd<L>, call: Call<'_>, output: AnyOutput<'_>) -> Result<()> {
     match output.dtype() {
-        DType::F32 => call.run::<f32>(cpu, &const { Routines::new::<L>() }, output),
-        DType::F64 => call.run::<f64>(cpu, &const { Routines::new::<L>() }, output),
-        DType::I32 => call.run::<i32>(cpu, &const { Routines::new::<L>() }, output),
-        DType::I64 => call.run::<i64>(cpu, &const { Routines::new::<L>() }, output),
-        _ => call.run_halves(cpu, &const { Routines::new::<L>() }, output),
+        DType::F32 => call.run::<f32>(cpu, &const { Routines::new::<L>() }, Finish::NONE, output),
+        DType::F64 => call.run::<f64>(cpu, &const { Routines::new::<L>() }, Finish::NONE, output),
+        DType::I32 => call.run::<i32>(cpu, &const { Routines::new::<L>() }, Finish::NONE, output),
+        DType::I64 => call.run::<i64>(cpu, &const { Routines::new::<L>() }, Finish::NONE, output),
+        _ => call.run_in_f32(cpu, &const { Routines::new::<L>() }, Finish::NONE, output),
     }
 }

@@ -40,7 +40,7 @@ fn serial<E: Term>(
     cpu: &Cpu,
     mut output: MatrixMut<'_, E>,
 ) -> Result<()> {
-    let Product { routines, a, b, base } = product;
+    let Product { routines, a, b, base, finish } = product;
     let ([rows, depth], columns) = (a.shape(), b.shape()[1]);
     let row_bytes = b.strides()[0].wrapping_mul(size_of::<E>() as isize);
     let is_scattered =
@@ -73,6 +73,7 @@ fn serial<E: Term>(
                 (tile.run)(&a, &panel, base.columns(lanes.clone()), &mut output.columns(lanes), ahead);
             }
         }
+        finish.apply_to_rows(&mut output);
     }
     Ok(())
 }

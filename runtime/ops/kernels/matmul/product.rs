@@ -11,7 +11,7 @@ use super::{dot, panels, streamed};
 use crate::prelude::*;
 
 /// How many products a tile sums before it adds them to the output.
-pub(super) const DEPTH_BLOCK: usize = 512;
+pub(crate) const DEPTH_BLOCK: usize = 512;
 
 /// A deeper product is the sum of its halves, so that the rounding error grows only slowly.
 const MAX_DEPTH: usize = 1 << 14;
@@ -24,13 +24,38 @@ const FEW_ROWS: usize = 256;
 /// and if its rows are.
 const VERY_FEW_ROWS: usize = 8;
 
-/// `base + a b`. No matrix is empty.
+/// What is done to each run of complete sums, while it is still in a cache.
 #[derive(Clone, Copy)]
-pub(super) struct Product<'a, E> {
+pub(crate) struct Finish<'a, E>(pub Option<&'a InPlace<'a, E>>);
+
+type InPlace<'a, E> = dyn Fn(&mut [E]) + Sync + 'a;
+
+impl<E: Element> Finish<'_, E> {
+    pub const NONE: Self = Self(None);
+
+    #[inline]
+    pub fn apply(self, sums: &mut [E]) {
+        if let Some(finish) = self.0 {
+            finish(sums);
+        }
+    }
+
+    #[inline]
+    pub fn apply_to_rows(self, sums: &mut MatrixMut<'_, E>) {
+        if let Some(finish) = self.0 {
+            (0..sums.shape()[0]).for_each(|row| finish(sums.row(row)));
+        }
+    }
+}
+
+/// `finish(base + a b)`. No matrix is empty.
+#[derive(Clone, Copy)]
+pub(crate) struct Product<'a, E> {
     pub routines: &'a Routines<E>,
     pub a: Matrix<'a, E>,
     pub b: Matrix<'a, E>,
     pub base: Base<'a, E>,
+    pub finish: Finish<'a, E>,
 }
 
 impl<E: Term> Product<'_, E> {
@@ -88,6 +113,7 @@ impl<E: Term> Product<'_, E> {
             a: self.a.columns(span.clone()),
             b: self.b.rows(span),
             base,
+            finish: Finish::NONE,
             ..self
         };
         half(0..depth / 2, self.base).run(cpu, output.rows(0..rows))?;
@@ -95,6 +121,7 @@ impl<E: Term> Product<'_, E> {
         let mut rest = MatrixMut::new(&mut scratch, [rows, columns]);
         half(depth / 2..depth, Base::Zero).run(cpu, rest.rows(0..rows))?;
         (self.routines.copy)(&rest.as_matrix(), Base::Output, &mut output);
+        self.finish.apply_to_rows(&mut output);
         Ok(())
     }
 

@@ -7,7 +7,7 @@ use super::{copy, dot};
 use crate::prelude::*;
 
 /// A type that products are summed in.
-pub(super) trait Term: Number {
+pub(crate) trait Term: Number {
     const GEMM: Option<Gemm<Self>>;
 
     /// `a * b + sum`.
@@ -43,7 +43,7 @@ type DotFunction<E> = fn(&Matrix<'_, E>, &Matrix<'_, E>, Base<'_, E>, &mut Matri
 
 /// A [`tile`] of one size.
 #[derive(Clone, Copy)]
-pub(super) struct Tile<E> {
+pub(crate) struct Tile<E> {
     pub height: usize,
     pub width: usize,
     pub run: TileFunction<E>,
@@ -60,7 +60,7 @@ impl<E: Term> Tile<E> {
     }
 }
 
-pub(super) struct Routines<E> {
+pub(crate) struct Routines<E> {
     /// The fastest tile.
     pub wide: Tile<E>,
     /// For the columns that are left over. It is as wide as one value of [`Isa::X1`].

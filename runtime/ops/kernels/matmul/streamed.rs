@@ -13,8 +13,11 @@ use crate::prelude::*;
 /// and every lane count divides it.
 const COLUMNS: usize = 48;
 
+/// How many columns are finished at once: enough to pay for a call for each row.
+const FINISHED_COLUMNS: usize = 4 * COLUMNS;
+
 pub(super) fn run<E: Term>(product: Product<'_, E>, cpu: &Cpu, output: MatrixMut<'_, E>) -> Result<()> {
-    let Product { routines, a, b, base } = product;
+    let Product { routines, a, b, base, finish } = product;
     let ([rows, depth], width) = (a.shape(), routines.wide.width);
     let mut packed = cpu.scratch::<E>(rows.next_multiple_of(width) * depth)?;
     cpu.for_each_chunk(&mut packed, width * depth, width * depth, |index, panel| {
@@ -56,8 +59,12 @@ pub(super) fn run<E: Term>(product: Product<'_, E>, cpu: &Cpu, output: MatrixMut
             (routines.copy)(
                 &sums.as_matrix().transposed(),
                 base.columns(block.clone()),
-                &mut output.columns(block),
+                &mut output.columns(block.clone()),
             );
+            if block.end.is_multiple_of(FINISHED_COLUMNS) || block.end == share.len() {
+                let first = block.start - block.start % FINISHED_COLUMNS;
+                finish.apply_to_rows(&mut output.columns(first..block.end));
+            }
         }
         Ok(())
     })

@@ -10,7 +10,7 @@ use crate::simd::prefetch;
 
 /// Memory to fetch while a tile computes: one address for each step of the depth. It need not exist.
 #[derive(Clone, Copy)]
-pub(super) struct Ahead {
+pub(crate) struct Ahead {
     address: *const i8,
     step: isize,
 }

@@ -1,0 +1,139 @@
+//! Resizes by a linear or a cubic filter, one axis at a time.
+
+use std::ops::{Add, Mul};
+
+use super::axes::Axis;
+use crate::prelude::*;
+use crate::shape::Dims;
+
+/// `f32` or `f64`.
+pub(super) trait Real: Float + Add<Output = Self> + Mul<Output = Self> {}
+
+impl<E: Float + Add<Output = E> + Mul<Output = E>> Real for E {}
+
+#[derive(Clone, Copy)]
+pub(super) enum Kernel {
+    Linear,
+    /// Keys' cubic, with its coefficient.
+    Cubic(f64),
+}
+
+impl Kernel {
+    /// The distance from which the weight is 0.
+    fn radius(self) -> f64 {
+        if let Self::Linear = self { 1.0 } else { 2.0 }
+    }
+
+    fn weight(self, distance: f64) -> f64 {
+        match self {
+            Self::Linear => 1.0 - distance,
+            Self::Cubic(a) if distance <= 1.0 => {
+                (distance - 1.0) * (((a + 2.0) * distance - 1.0) * distance - 1.0)
+            }
+            Self::Cubic(a) => a * (distance - 1.0) * (distance - 2.0) * (distance - 2.0),
+        }
+    }
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Filter {
+    pub kernel: Kernel,
+    pub antialias: bool,
+    pub exclude_outside: bool,
+}
+
+impl Filter {
+    /// At least one of `axes` changes.
+    pub fn run<E: Real>(self, cpu: &Cpu, x: &[E], axes: &[Axis], output: &mut [E]) -> Result<()> {
+        // Shrinking comes first, so that no step is larger than both ends. The last axis, whose loop is
+        // the slowest, is then resized where the tensor is smallest.
+        let mut order: Dims = (0..axes.len()).filter(|&axis| !axes[axis].is_unchanged()).collect();
+        order.sort_unstable_by_key(|&axis| match axes[axis].output > axes[axis].input {
+            true => 2 * axes.len() - axis,
+            false => axis,
+        });
+        let mut shape: Dims = axes.iter().map(|axis| axis.input).collect();
+        let mut before = cpu.scratch::<E>(0)?;
+        for (step, &axis) in order.iter().enumerate() {
+            shape[axis] = axes[axis].output;
+            let is_last = step + 1 == order.len();
+            let mut after = cpu.scratch::<E>(if is_last { 0 } else { shape.iter().product() })?;
+            let (source, target) =
+                (if step == 0 { x } else { &before }, if is_last { &mut *output } else { &mut after });
+            self.along(cpu, source, &axes[axis], shape[axis + 1..].iter().product(), target)?;
+            before = after;
+        }
+        Ok(())
+    }
+
+    /// Resizes one axis, whose elements are `inner` apart.
+    fn along<E: Real>(self, cpu: &Cpu, x: &[E], axis: &Axis, inner: usize, output: &mut [E]) -> Result<()> {
+        let stretch = if self.antialias { axis.scale().recip().max(1.0) } else { 1.0 };
+        let width = axis.input.min((2.0 * self.kernel.radius() * stretch).ceil() as usize + 1);
+        let mut spans = cpu.scratch::<u64>(2 * axis.output)?;
+        let mut weights = cpu.scratch::<E>(axis.output.saturating_mul(width))?;
+        let (spans, mut exact) = (spans.as_chunks_mut::<2>().0, cpu.scratch::<f64>(width)?);
+        for (index, (span, weights)) in spans.iter_mut().zip(weights.chunks_exact_mut(width)).enumerate() {
+            let (first, used) = self.weigh(axis, index, stretch, &mut exact);
+            weights.iter_mut().zip(used).for_each(|(slot, weight)| *slot = weight.cast());
+            *span = [first as u64, used.len() as u64];
+        }
+        let taps =
+            |index: usize| (spans[index][0] as usize, &weights[index * width..][..spans[index][1] as usize]);
+
+        if inner == 1 {
+            return cpu.for_each_chunk(
+                output,
+                axis.output,
+                axis.output.saturating_mul(4 * width),
+                |row, output| {
+                    let x = &x[row * axis.input..][..axis.input];
+                    for (index, slot) in output.iter_mut().enumerate() {
+                        let (first, weights) = taps(index);
+                        *slot = weights
+                            .iter()
+                            .zip(&x[first..])
+                            .fold(E::default(), |sum, (&weight, &x)| sum + weight * x);
+                    }
+                    Ok(())
+                },
+            );
+        }
+        cpu.for_each_chunk(output, inner, inner.saturating_mul(width), |row, output| {
+            let (first, weights) = taps(row % axis.output);
+            let x = &x[(row / axis.output * axis.input + first) * inner..];
+            output.iter_mut().zip(x).for_each(|(slot, &x)| *slot = weights[0] * x);
+            for (tap, &weight) in weights.iter().enumerate().skip(1) {
+                output.iter_mut().zip(&x[tap * inner..]).for_each(|(slot, &x)| *slot = *slot + weight * x);
+            }
+            Ok(())
+        })
+    }
+
+    /// The first input that an output reads, and the weights from there on, of which there is at least one.
+    fn weigh<'w>(
+        self,
+        axis: &Axis,
+        index: usize,
+        stretch: f64,
+        weights: &'w mut [f64],
+    ) -> (usize, &'w [f64]) {
+        let (centre, radius) = (axis.coordinate(index), self.kernel.radius() * stretch);
+        let inside = |tap: i64| tap.clamp(0, axis.input as i64 - 1);
+        let taps = (centre - radius).floor() as i64 + 1..(centre + radius).ceil() as i64;
+        let first = inside(taps.start);
+        weights.fill(0.0);
+        for tap in taps.filter(|&tap| !self.exclude_outside || inside(tap) == tap) {
+            weights[(inside(tap) - first) as usize] +=
+                self.kernel.weight((tap as f64 - centre).abs() / stretch);
+        }
+        let total: f64 = weights.iter().sum();
+        if total != 0.0 {
+            weights.iter_mut().for_each(|weight| *weight /= total);
+        }
+        // Without the zeros at its ends, an output that falls on an input ignores an infinite neighbour.
+        let start = weights.iter().position(|&weight| weight != 0.0).unwrap_or(0);
+        let end = weights.iter().rposition(|&weight| weight != 0.0).unwrap_or(0);
+        (first as usize + start, &weights[start..=end])
+    }
+}

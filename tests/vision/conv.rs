@@ -1,0 +1,148 @@
+//! `conv` and `conv_transpose`. The elements are small integers, so every sum is exact.
+
+use opsmith::cpu::with_threads;
+
+use crate::reference::Fit;
+use crate::*;
+
+pub fn conv(
+    x: &Tensor,
+    weight: &Tensor,
+    bias: Option<&Tensor>,
+    slide: &Slide,
+    group: usize,
+) -> Result<Tensor> {
+    ops::conv(x, weight, bias, &slide.strides, &slide.pads, &slide.dilations, group, slide.auto_pad)
+}
+
+pub fn weight_shape(channels: [usize; 2], slide: &Slide) -> Vec<usize> {
+    channels.into_iter().chain(slide.kernel.iter().map(|&extent| extent as usize)).collect()
+}
+
+/// Calls with each way to cut the work: the shape of `x`, the output channels, the groups and the window.
+pub fn large_layers() -> Vec<(Vec<usize>, usize, usize, Slide)> {
+    vec![
+        // Several blocks of rows, of parts of rows, and of layers.
+        (vec![1, 2, 41, 37], 7, 1, Slide::plain(&[3, 2], 1, 1)),
+        (vec![1, 1, 2, 1500], 5, 1, Slide::plain(&[2, 3], 1, 1)),
+        (vec![1, 1, 9, 11, 12], 6, 1, Slide::plain(&[2, 2, 2], 1, 0)),
+        // Depthwise and strided, pointwise over a batch, and deeper than one span of weights.
+        (vec![1, 5, 90, 101], 5, 5, Slide::plain(&[3, 3], 2, 1)),
+        (vec![3, 4, 30, 31], 9, 1, Slide::plain(&[1, 1], 1, 0)),
+        (vec![1, 180, 21], 26, 1, Slide::plain(&[3], 1, 1)),
+        // Too few windows for a vector, in more images than one product takes.
+        (vec![19, 6, 4], 10, 2, Slide::plain(&[3], 2, 1)),
+    ]
+}
+
+#[test]
+fn random_convolutions() {
+    for_cases(250, |random| {
+        let (rank, dtype, group) = (random.pick(&[1, 2, 2, 3]), random.float(), random.pick(&[1, 1, 2, 3]));
+        let (slide, extents) = random.slide(rank);
+        let (batch, inputs) = (random.pick(&[1, 1, 1, 1, 2, 0]), random.pick(&[1, 1, 1, 2, 2, 3, 0]));
+        let outputs = group * random.pick(&[1, 1, 2, 3, 5, 7, 13, 0]);
+        println!("{slide:?} over {extents:?}, {batch} x {group} x {inputs} to {outputs}");
+        let x = random.integers(dtype, &[&[batch, group * inputs], &extents[..]].concat())?;
+        let weight = random.integers(dtype, &weight_shape([outputs, inputs], &slide))?;
+        let bias = random.0.bool().then(|| random.integers(dtype, &[outputs])).transpose()?;
+        let exact = reference::conv([&x, &weight], bias.as_ref(), &slide, group, None)?;
+        assert_like(&conv(&x, &weight, bias.as_ref(), &slide, group)?, &exact, 0.0);
+        Ok(())
+    });
+}
+
+#[test]
+fn large_convolutions_on_any_number_of_threads() -> Result<()> {
+    let random = &mut Random::new(1);
+    for (shape, outputs, group, slide) in large_layers() {
+        let x = random.reals(DType::F32, &shape)?;
+        let weight = random.reals(DType::F32, &weight_shape([outputs, shape[1] / group], &slide))?;
+        let bias = random.reals(DType::F32, &[outputs])?;
+        let run = |threads| with_threads(threads, || conv(&x, &weight, Some(&bias), &slide, group));
+        let found = run(1)?;
+        assert_like(&found, &reference::conv([&x, &weight], Some(&bias), &slide, group, None)?, 1024.0);
+        assert!(
+            run(3)?.to_vec::<f32>()? == found.to_vec::<f32>()?,
+            "threads change the result for {shape:?}"
+        );
+    }
+    Ok(())
+}
+
+#[test]
+fn a_huge_dilation_needs_no_huge_copy() -> Result<()> {
+    let (x, weight) = (Tensor::from_fn([1, 1, 20], |at| at as f32)?, Tensor::full(2f32, [1, 1, 3])?);
+    let found = ops::conv(&x, &weight, None, &[], &[1 << 30; 2], &[1 << 30], 1, "NOTSET")?;
+    assert_exact(&found, &values(&(&x * 2.0)?)?);
+    Ok(())
+}
+
+fn check_transposed(
+    random: &mut Random,
+    slide: &Slide,
+    shape: &[usize],
+    outputs: usize,
+    group: usize,
+) -> Result<()> {
+    let (rank, dtype, has_shape) = (shape.len() - 2, random.float(), random.0.u8(..4) == 0);
+    let output_padding: Vec<_> = slide.strides.iter().map(|&stride| random.0.i64(0..stride)).collect();
+    let (mut extents, mut fits) = (Vec::new(), Vec::new());
+    for (axis, &windows) in shape[2..].iter().enumerate() {
+        let full = (windows as i64 - 1) * slide.strides[axis] + slide.span(axis) + output_padding[axis];
+        let (len, before) = match (has_shape, slide.auto_pad.starts_with("SAME")) {
+            (true, _) => ((full + random.0.i64(-3..2)).max(0), None),
+            (false, true) => (windows as i64 * slide.strides[axis], None),
+            (false, false) => (full - slide.pads[axis] - slide.pads[rank + axis], Some(slide.pads[axis])),
+        };
+        extents.push(len);
+        fits.push(Fit { windows, before: before.unwrap_or(slide.leading((full - len).max(0))), after: 0 });
+    }
+    println!("{slide:?} from {shape:?} to {extents:?}");
+    let x = random.integers(dtype, shape)?;
+    let weight = random.integers(dtype, &weight_shape([shape[1], outputs], slide))?;
+    let bias = random.0.bool().then(|| random.integers(dtype, &[group * outputs])).transpose()?;
+    let (Slide { strides, pads, dilations, auto_pad, .. }, bias) = (slide, bias.as_ref());
+    let wanted = if has_shape { &extents[..] } else { &[] };
+    let found = ops::conv_transpose(
+        &x,
+        &weight,
+        bias,
+        strides,
+        pads,
+        dilations,
+        group,
+        auto_pad,
+        &output_padding,
+        wanted,
+    );
+    match extents.iter().map(|&len| usize::try_from(len)).collect::<Result<Vec<_>, _>>() {
+        Ok(extents) => assert_like(
+            &found?,
+            &reference::conv([&x, &weight], bias, slide, group, Some((&extents, &fits)))?,
+            0.0,
+        ),
+        Err(_) => mentions(found, opsmith::ErrorKind::Shape, &["to crop"]),
+    }
+    Ok(())
+}
+
+#[test]
+fn random_transposed_convolutions() {
+    for_cases(120, |random| {
+        let (rank, group) = (random.pick(&[1, 2, 2, 3]), random.pick(&[1, 1, 2, 3]));
+        let (slide, extents) = random.slide(rank);
+        let leading = [random.pick(&[1, 1, 1, 2, 0]), group * random.pick(&[1, 1, 2, 3, 0])];
+        let extents = extents.iter().map(|&extent| if rank == 3 { extent.min(3) } else { extent });
+        let (shape, outputs) =
+            (leading.into_iter().chain(extents).collect::<Vec<_>>(), random.pick(&[1, 2, 5]));
+        check_transposed(random, &slide, &shape, outputs, group)
+    });
+}
+
+#[test]
+fn a_transposed_convolution_of_several_blocks() -> Result<()> {
+    with_threads(3, || {
+        check_transposed(&mut Random::new(2), &Slide::plain(&[3, 3], 2, 1), &[1, 2, 31, 33], 7, 1)
+    })
+}
