@@ -6,6 +6,8 @@ extern crate self as opsmith;
 pub mod check;
 mod kernels;
 pub mod ops;
+#[cfg(feature = "graph")]
+mod passes;
 #[cfg(feature = "variables")]
 mod state;
 

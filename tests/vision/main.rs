@@ -1,5 +1,7 @@
 //! The ops of the `vision` feature against plain `f64`, at each SIMD level that the processor has.
 
+#[cfg(feature = "graph")]
+mod absorb;
 mod activated;
 mod checks;
 mod conv;

@@ -1,0 +1,5 @@
+//! The passes that know the standard ops by name.
+#![allow(unsafe_code, reason = "linkme puts each pass in a link section")]
+
+#[cfg(feature = "vision")]
+mod absorb;
