@@ -3,6 +3,19 @@
 use crate::*;
 
 #[test]
+fn a_may_be_a_vector_or_a_batch() -> Result<()> {
+    let (a, b) = (Tensor::from_fn([2, 2, 1], |at| at as f32)?, Tensor::from_vec(vec![1f32, 10.0], [2, 1])?);
+    let batch = ops::gemm(&a, &b, Some(&b.unsqueeze(2)?), 2.0, 1.0, true, false)?;
+    assert_like(&batch, &Tensor::from_vec(vec![21.0, 74.0], [2, 1, 1])?, 0.0);
+    assert_like(
+        &ops::gemm(&b.squeeze(1)?, &b, None, 1.0, 1.0, true, false)?,
+        &Tensor::from_slice(&[101.0]),
+        0.0,
+    );
+    Ok(())
+}
+
+#[test]
 fn random_products() {
     for_cases(80, |random| {
         let dtype = random.pick(&[DType::F16, DType::F32, DType::F32, DType::F64, DType::I64]);

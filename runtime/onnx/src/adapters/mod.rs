@@ -8,6 +8,7 @@ mod layout;
 mod reductions;
 mod slicing;
 mod views;
+mod vision;
 
 use opsmith::op::{Attribute, OpDef};
 use opsmith::staging::OpCall;

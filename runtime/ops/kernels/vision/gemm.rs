@@ -2,11 +2,12 @@
 
 use super::bad_argument;
 use crate::prelude::*;
-use crate::{Error, Shape};
+use crate::{Dim, Error, Shape};
 
-/// `alpha * a b + beta * c`, as ONNX's `Gemm`. `trans_a` and `trans_b` transpose the matrices first.
+/// `alpha * a b + beta * c`, as ONNX's `Gemm`. `trans_a` and `trans_b` swap the last two axes first.
 ///
-/// `c` broadcasts to the product, and is not read if `beta` is 0. For integers, `alpha` and `beta` are whole.
+/// `b` is a matrix, and `a` has any number of rows. `c` broadcasts to the product, and is not read if `beta`
+/// is 0. For integers, `alpha` and `beta` are whole.
 pub fn gemm(
     a: &Tensor,
     b: &Tensor,
@@ -17,9 +18,10 @@ pub fn gemm(
     trans_b: bool,
 ) -> Result<Tensor> {
     let ranks = [a.rank(), b.rank(), c.map_or(0, Tensor::rank)];
-    if ranks[..2] != [2, 2] || ranks[2] > 2 {
+    if ranks[0] == 0 || ranks[1] != 2 || ranks[2] > ranks[0] {
         let message = format!(
-            "`a`, `b` and `c` have ranks {ranks:?}, but they must have 2, 2 and at most 2; for a batch, use `matmul`"
+            "`a`, `b` and `c` have ranks {ranks:?}, but `a` needs an axis, `b` two, and `c` no more than `a`; \
+             for a batch of `b`, use `matmul`"
         );
         return Err(Error::shape(message).in_op("gemm"));
     }
@@ -30,25 +32,32 @@ pub fn gemm(
         return Err(bad_argument(message).in_op("gemm"));
     }
     let c = c.filter(|_| beta != 0.0);
-    let oriented =
-        |matrix: &Tensor, swaps: bool| if swaps { matrix.transpose(0, 1) } else { Ok(matrix.clone()) };
-    let (x, weight) = (oriented(a, trans_a)?, oriented(b, !trans_b)?);
+    let x = if trans_a && a.rank() > 1 { a.transpose(-2, -1)? } else { a.clone() };
+    let weight = if trans_b { b.clone() } else { b.transpose(0, 1)? };
     let columns = weight.dim(0)?;
     let is_bias = |c: &Tensor| beta == 1.0 && c.rank() == 1 && c.dim(0).is_ok_and(|len| len == columns);
     if alpha == 1.0 && c.is_none_or(is_bias) {
         return ops::linear(x, &weight, c);
     }
-    // A half type is rounded once, at the end.
-    let wide = |tensor: &Tensor| tensor.cast(tensor.dtype().compute());
+
+    // A half type is rounded once, at the end. Dtypes that differ are left for the ops to refuse.
+    let dtype = a.dtype();
+    let widens = dtype != dtype.compute() && b.dtype() == dtype && c.is_none_or(|c| c.dtype() == dtype);
+    let wide = |tensor: &Tensor| if widens { tensor.cast(dtype.compute()) } else { Ok(tensor.clone()) };
     let scaled = |tensor: Tensor, factor: f64| match factor {
         1.0 => Ok(tensor),
-        _ if tensor.dtype().is_float() => ops::mul(tensor, factor),
+        _ if dtype.is_float() => ops::mul(tensor, factor),
         _ => ops::mul(tensor, factor as i64),
     };
     let mut result = scaled(ops::linear(wide(&x)?, wide(&weight)?, None)?, alpha)?;
     if let Some(c) = c {
-        let c = scaled(wide(c)?, beta)?.expand(Shape::from_iter(result.extents::<2>()?))?;
+        let (extents, mut c) = (result.all_extents()?, scaled(wide(c)?, beta)?);
+        // `add` would let `c` broadcast the product too, which `expand` refuses.
+        let fits = |(own, wanted): (&Dim, &Dim)| own == wanted || own.known() == Some(1);
+        if !c.all_extents()?.iter().rev().zip(extents.iter().rev()).all(fits) {
+            c = c.expand(Shape::from_iter(extents))?;
+        }
         result = ops::add(result, c)?;
     }
-    result.cast(a.dtype())
+    if widens { result.cast(dtype) } else { Ok(result) }
 }
