@@ -77,6 +77,25 @@ fn warm_placed_calls_allocate_nothing(device: &str) -> Result<()> {
     Ok(())
 }
 
+fn warm_functions_allocate_nothing() -> Result<()> {
+    let (variable, weight) = (Variable::new(&Tensor::scalar(0f32))?, Tensor::ones(DType::F32, [40, 40])?);
+    let function = Function::trace([Arg::f32(["n", "40"])], |[x]| {
+        let y = shares(((ops::matmul(&x, &weight)? + &x)? * 0.5)?)?;
+        variable.assign_add(total(&y, ..)?)?;
+        let twice = ops::concat(&[&y, &x], 0)?.transpose(0, 1)?.reshape(shape![x.dim(0)? * 80])?;
+        opsmith::graph::cond(&ops::greater(variable.read()?, 0.0)?, || -&twice, || Ok(twice.clone()))
+    })?;
+    for rows in [2, 300] {
+        let x = Tensor::ones(DType::F32, [rows, 40])?;
+        let call = || function.call([&x]).map(|[y]| y);
+        // matrixmultiply allocates its own panels, once in each product.
+        let product = (0..5).map(|_| allocations(&|| ops::matmul(&x, &weight))).min();
+        assert!(allocations(&call) > 10);
+        assert_eq!((0..20).map(|_| allocations(&call)).min(), product, "{rows} rows");
+    }
+    Ok(())
+}
+
 // One test, since the pool belongs to the process.
 #[test]
 fn warm_calls_allocate_nothing_and_the_pool_is_bounded() -> Result<()> {
@@ -105,6 +124,8 @@ fn warm_calls_allocate_nothing_and_the_pool_is_bounded() -> Result<()> {
         .simulated_gpus(1)
         .build()?
         .enter(|| ["cpu:0", "cpu:1", "gpu"].into_iter().try_for_each(warm_placed_calls_allocate_nothing))?;
+
+    warm_functions_allocate_nothing()?;
 
     let limit = 1 << 20;
     memory::set_pool_limit(limit);

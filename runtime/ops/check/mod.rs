@@ -82,15 +82,19 @@ impl<'a> Check<'a> {
         if let Some(param) =
             signature.inputs.iter().chain(signature.outputs).find(|param| param.is_resource())
         {
-            return Err(Failure(format!(
+            return Err(Failure::inconclusive(format!(
                 "{name} cannot be checked: `{}` is a resource, and the checker makes and compares only tensors; \
                  call the op in a test of your own",
                 param.name
             )));
         } else if signature.traits.forwards {
-            return Err(Failure(format!("{name} only forwards its input, so it has no kernel to check")));
+            return Err(Failure::inconclusive(format!(
+                "{name} only forwards its input, so it has no kernel to check"
+            )));
         }
-        Scope::default().enter(|| Ok(self.run_on_host())).map_err(|error| Failure(error.to_string()))?
+        Scope::default()
+            .enter(|| Ok(self.run_on_host()))
+            .map_err(|error| Failure::wrong(error.to_string()))?
     }
 
     fn run_on_host(&self) -> Result<Report, Failure> {

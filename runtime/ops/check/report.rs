@@ -72,7 +72,7 @@ impl Report {
 
     pub(super) fn unless_empty(self) -> Result<Self, Failure> {
         if self.covered.is_empty() {
-            Err(Failure(format!("{} has no CPU kernel to check", self.op)))
+            Err(Failure::inconclusive(format!("{} has no CPU kernel to check", self.op)))
         } else {
             Ok(self)
         }
@@ -96,18 +96,36 @@ impl fmt::Display for Report {
 
 /// How an op went wrong, with the inputs that show it.
 #[derive(Clone, PartialEq, Eq)]
-pub struct Failure(pub(super) String);
+pub struct Failure {
+    text: String,
+    is_inconclusive: bool,
+}
+
+impl Failure {
+    pub(super) fn wrong(text: String) -> Self {
+        Self { text, is_inconclusive: false }
+    }
+
+    pub(super) fn inconclusive(text: String) -> Self {
+        Self { text, is_inconclusive: true }
+    }
+
+    /// Whether the op was not found wrong, but could not be checked, as when it needs inputs of its own.
+    pub fn is_inconclusive(&self) -> bool {
+        self.is_inconclusive
+    }
+}
 
 impl fmt::Display for Failure {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.0)
+        f.write_str(&self.text)
     }
 }
 
 // A test prints a returned error with `Debug`.
 impl fmt::Debug for Failure {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.0)
+        f.write_str(&self.text)
     }
 }
 

@@ -76,8 +76,12 @@ impl<'c, 'a> Trial<'c, 'a> {
     pub fn refused_everything(&self) -> Failure {
         let (op, calls) = (self.check.op, self.calls(4, false).unwrap_or_default());
         let error = calls.last().and_then(|call| call.run(op, None).ok()?.err());
+        // Two kernels that tie refuse every input too.
+        if let Some(tie) = error.as_ref().filter(|error| error.kind() == crate::ErrorKind::Registry) {
+            return Failure::wrong(tie.to_string());
+        }
         let example = error.map(|error| format!(", as in \"{error}\"")).unwrap_or_default();
-        Failure(format!(
+        Failure::inconclusive(format!(
             "{} gave no element in any call in {}{example}; make valid ones with `Check::inputs` and `Check::attributes`",
             op.name(),
             self.dtype
@@ -100,8 +104,9 @@ impl<'c, 'a> Trial<'c, 'a> {
         };
         let mut calls = Vec::new();
         for inputs in sets {
-            let inputs = inputs
-                .map_err(|error| Failure(format!("cannot make inputs for {}: {error}", signature.name)))?;
+            let inputs = inputs.map_err(|error| {
+                Failure::wrong(format!("cannot make inputs for {}: {error}", signature.name))
+            })?;
             let rank = inputs.first().filter(|_| signature.kind == Kind::Reduce).map_or(0, Tensor::rank);
             let single = (0..rank).filter(|_| rank > 1).map(|axis| vec![axis]);
             for axes in single.chain([(0..rank).collect()]) {
@@ -115,7 +120,12 @@ impl<'c, 'a> Trial<'c, 'a> {
     fn check_call(&self, call: &Call<'_>, threads: usize) -> Result<Tally, Failure> {
         let op = self.check.op;
         let fail = |call: &Call<'_>, how: &str, problem: String| {
-            Failure(format!("{} is wrong in {}{how}: {problem}{}", op.name(), self.dtype, call.describe(op)))
+            Failure::wrong(format!(
+                "{} is wrong in {}{how}: {problem}{}",
+                op.name(),
+                self.dtype,
+                call.describe(op)
+            ))
         };
         let broken = |error: Error| fail(call, "", format!("the check cannot go on: {error}"));
         // Only these kinds are sure to take the inputs that are made for them.

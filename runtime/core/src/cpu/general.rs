@@ -1,6 +1,7 @@
 //! Hand-written kernels, and the arguments that generated code unpacks for them.
 
 use std::any::Any;
+use std::borrow::Cow;
 use std::marker::PhantomData;
 
 use smallvec::SmallVec;
@@ -30,7 +31,7 @@ pub(crate) fn kernel<K: CpuKernel<T>, T: Element, L: Isa>(cpu: &Cpu, call: &mut 
 pub(crate) enum Input<'a> {
     Absent,
     One(AnyView<'a>),
-    Many(Vec<AnyView<'a>>),
+    Many(Cow<'a, [AnyView<'a>]>),
     InPlace(AnyOutput<'a>),
     Resource(&'a mut (dyn Any + Send)),
 }
@@ -74,14 +75,14 @@ impl<'a> Call<'a> {
     }
 
     /// A variadic input.
-    pub fn variadic<E: Element>(&self, index: usize) -> Vec<View<'a, E>> {
+    pub fn variadic<E: Element>(&self, index: usize) -> SmallVec<[View<'a, E>; 8]> {
         self.variadic_any(index).into_iter().map(|view| view.typed().expect(MISMATCH)).collect()
     }
 
     /// A variadic input of any dtypes.
-    pub fn variadic_any(&self, index: usize) -> Vec<AnyView<'a>> {
+    pub fn variadic_any(&self, index: usize) -> SmallVec<[AnyView<'a>; 8]> {
         let Input::Many(views) = &self.inputs[index] else { panic!("{MISMATCH}") };
-        views.clone()
+        SmallVec::from_slice(views)
     }
 
     /// Takes an input that is updated in place.

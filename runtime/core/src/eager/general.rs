@@ -134,7 +134,7 @@ fn input<'v>(argument: &'v mut Argument<'_>) -> Result<Input<'v>> {
     Ok(match &mut argument.0 {
         Passed::Absent | Passed::Refused(_) => Input::Absent,
         Passed::One(arg) => Input::One(view(arg)?),
-        Passed::Many(args) => Input::Many(args.iter_mut().map(view).collect::<Result<_>>()?),
+        Passed::Many(args) => Input::Many(args.iter_mut().map(view).collect::<Result<Vec<_>>>()?.into()),
         Passed::InPlace(target) => Input::InPlace(target.output()?),
     })
 }

@@ -14,7 +14,7 @@ adapter! {
 }
 
 fn pad(node: &Node<'_>) -> Result<Tensor> {
-    let mut x = node.input(0)?;
+    let x = node.input(0)?;
     let (listed, value) = match node.opset() {
         ..11 => (
             node.ints("pads")?.map(<[i64]>::to_vec),
@@ -28,17 +28,25 @@ fn pad(node: &Node<'_>) -> Result<Tensor> {
         return Err(error!(Shape, "it has {} pads for {} axes, not two for each", listed.len(), axes.len()));
     }
     let (mode, mut pads) = (node.text("mode")?.unwrap_or("constant"), vec![0; 2 * rank]);
+    let mut cuts = Vec::new();
     for (index, &axis) in axes.iter().enumerate() {
-        let (axis, [before, after]) = (axis_of(axis, rank)?, [listed[index], listed[axes.len() + index]]);
-        (pads[axis], pads[rank + axis]) = (before.max(0), after.max(0));
-        // A negative pad cuts.
-        let [front, back] = [before, after].map(|pad| Dim::from(pad.min(0).unsigned_abs() as usize));
-        if before < 0 || after < 0 {
-            x = x.narrow(axis as isize, front, x.dim(axis as isize)? - front - back)?;
-        }
+        let (axis, sides) = (axis_of(axis, rank)?, [listed[index], listed[axes.len() + index]]);
+        [pads[axis], pads[rank + axis]] = sides.map(|pad| pad.max(0));
+        cuts.extend(
+            sides
+                .iter()
+                .any(|&pad| pad < 0)
+                .then(|| (axis as isize, sides.map(|pad| pad.min(0).unsigned_abs() as usize))),
+        );
     }
+    // A negative pad cuts: a constant's padding too, but otherwise what the padding is made from.
+    let cut = |x: Tensor| {
+        cuts.iter()
+            .try_fold(x, |x, &(axis, [front, back])| x.narrow(axis, front, x.dim(axis)? - front - back))
+    };
+    let x = if mode == "constant" { x } else { cut(x)? };
     match mode {
-        "constant" => ops::pad(&x, value.map_or_else(|| Tensor::zeros(x.dtype(), []), Ok)?, &pads),
+        "constant" => cut(ops::pad(&x, value.map_or_else(|| Tensor::zeros(x.dtype(), []), Ok)?, &pads)?),
         "reflect" => ops::pad_reflect(x, &pads),
         "edge" => ops::pad_edge(x, &pads),
         "wrap" => (0..rank).filter(|&axis| pads[axis] > 0 || pads[rank + axis] > 0).try_fold(x, |x, axis| {

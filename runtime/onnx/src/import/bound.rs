@@ -85,7 +85,7 @@ pub(crate) fn run_widened(call: &OpCall, mut inputs: Vec<Tensor>) -> Result<Vec<
         .next()
         .filter(|&own| generic().all(|other| other == own) && !op.has_kernel(Backend::Cpu, own));
     let holds = |own: DType, wider: DType| match own {
-        DType::Bool => wider.is_integer(),
+        DType::Bool => matches!(wider, DType::U8 | DType::U32 | DType::U64),
         DType::U8 | DType::U16 | DType::U32 => wider.is_integer() && wider.size() > own.size(),
         DType::I8 | DType::I16 | DType::I32 => {
             matches!(wider, DType::I32 | DType::I64) && wider.size() > own.size()

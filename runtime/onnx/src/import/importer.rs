@@ -10,7 +10,7 @@ use super::inputs::{self, InputSet, Use};
 use super::refusals::{Refusals, lacks_filler};
 use super::registry::{Filler, fillers, is_built_in};
 use super::value::{Content, Value};
-use super::{Node, control, extents};
+use super::{Node, control, extents, precision};
 use crate::file::{self, Attribute, File, Graph, Opsets};
 use crate::{MAX_NESTING, error};
 
@@ -236,6 +236,9 @@ impl<'a> Importer<'a> {
             Some(function) => self.call(function, node, scope.depth)?,
             None if standard.is_empty() && !is_built_in => return Err(refusal),
             None if let Some(outputs) = extents::follow(node, |node| first_that_fits(node, &standard))? => {
+                outputs
+            }
+            None if let Some(outputs) = precision::follow(node, |node| first_that_fits(node, &standard))? => {
                 outputs
             }
             None if is_built_in => control::import(self, node, scope)?,

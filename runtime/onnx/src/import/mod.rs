@@ -6,6 +6,7 @@ mod extents;
 mod importer;
 mod inputs;
 mod node;
+mod precision;
 mod refusals;
 mod registry;
 mod value;

@@ -214,7 +214,9 @@ impl<'a> Node<'a> {
         run: impl FnOnce(&Node<'_>) -> Result<T>,
     ) -> Result<T> {
         let other = Node::new(self.source, self.opset, inputs, self.attributes.clone());
-        run(&other).inspect(|_| {
+        let result = run(&other);
+        self.need.swap(&other.need);
+        result.inspect(|_| {
             self.is_read
                 .iter()
                 .zip(&other.is_read)

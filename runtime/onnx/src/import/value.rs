@@ -84,6 +84,8 @@ pub(super) enum Content {
     /// A real tensor is a constant.
     Tensor(Tensor),
     Ints(Rc<Ints>),
+    /// A tensor that is still in `f32`, and the half type that it stands for.
+    Wide(Tensor, DType),
     /// An initializer that opsmith cannot hold.
     Unusable(opsmith::Error),
     /// The output of a node that could not be imported.
@@ -129,6 +131,7 @@ impl Value {
                     .reshape(&ints.shape)?
                     .cast(ints.dtype)
             }),
+            Content::Wide(wide, dtype) => wide.cast(*dtype),
             Content::Unusable(cause) => Err(cause.clone()),
             Content::Missing => Err(error!(Unsupported, "a node that it depends on is not supported")),
         }

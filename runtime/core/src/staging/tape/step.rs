@@ -223,9 +223,10 @@ impl Driven {
                 }
                 (Kernel::General(entry), _) => {
                     let axes = if let Detail::Axes(axes) = detail { &axes[..] } else { &[] };
+                    let inputs: SmallVec<[_; 8]> = views.take(self.inputs).collect();
                     let mut operands =
                         Call { inputs: SmallVec::new(), outputs: SmallVec::new(), attributes, axes };
-                    self.unpack(call, bases, &mut operands);
+                    self.unpack(call, &inputs, bases, &mut operands);
                     entry(cpu, &mut operands)
                 }
                 _ => unreachable!("the detail follows the op's kind"),
@@ -236,15 +237,19 @@ impl Driven {
 
     /// # Safety
     /// The invariant.
-    unsafe fn unpack<'a>(&'a self, call: &OpCall, bases: &[u64], into: &mut Call<'a>) {
-        let (signature, (inputs, outputs)) = (call.op().signature(), self.operands.split_at(self.inputs));
-        // SAFETY: the caller's promise.
-        let mut views = inputs.iter().map(|input| unsafe { input.view(bases) });
+    unsafe fn unpack<'a>(
+        &'a self,
+        call: &OpCall,
+        mut inputs: &'a [AnyView<'a>],
+        bases: &[u64],
+        into: &mut Call<'a>,
+    ) {
+        let (signature, outputs) = (call.op().signature(), &self.operands[self.inputs..]);
         for (param, count) in signature.inputs.iter().zip(call.arities()) {
-            let mut views = views.by_ref().take(count);
+            let views = inputs.split_off(..count).expect("the builder has counted the inputs");
             into.inputs.push(match param.form {
-                Form::Variadic => Input::Many(views.collect()),
-                _ => views.next().map_or(Input::Absent, Input::One),
+                Form::Variadic => Input::Many(views.into()),
+                _ => views.first().copied().map_or(Input::Absent, Input::One),
             });
         }
         for output in outputs {

@@ -1,0 +1,113 @@
+//! Files of tensors: safetensors, and NumPy's `.npy` and `.npz`.
+
+mod numpy;
+
+use std::fs::{self, File};
+use std::io::{self, BufReader};
+use std::path::{Path, PathBuf};
+
+use atomic_write_file::AtomicWriteFile;
+use opsmith::{Error, Result, Tensor};
+use opsmith_onnx::{Model, Outputs};
+
+use crate::error;
+
+pub type Named = Vec<(String, Tensor)>;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Format {
+    Safetensors,
+    Npz,
+    Npy,
+}
+
+impl Format {
+    pub fn of(path: &Path) -> Result<Self> {
+        match path.extension().map(|extension| extension.to_string_lossy().to_lowercase()).as_deref() {
+            Some("safetensors") => Ok(Self::Safetensors),
+            Some("npz") => Ok(Self::Npz),
+            Some("npy") => Ok(Self::Npy),
+            _ => Err(error!(
+                Argument,
+                "cannot tell the format of {path:?}; end its name with .safetensors, .npz or .npy"
+            )),
+        }
+    }
+}
+
+/// The tensors in the files of `--inputs`.
+pub fn read_inputs(arguments: &[PathBuf], model: &Model) -> Result<Named> {
+    let mut inputs = Named::new();
+    for argument in arguments {
+        // A name can hold `=` and so can a path, so the model's own names decide.
+        let named = model.inputs().iter().find_map(|input| {
+            Some((&input.name, argument.to_str()?.strip_prefix(&input.name)?.strip_prefix('=')?))
+        });
+        let (name, path) =
+            named.map_or((None, argument.as_path()), |(name, path)| (Some(name), Path::new(path)));
+        let unreadable = |cause: io::Error| error!(File, "cannot read {path:?}: {cause}");
+        let open = || File::open(path).map(BufReader::new);
+        match (Format::of(path)?, name) {
+            (Format::Npy, name) => {
+                let name = name.map_or_else(|| only_input(model, path), |name| Ok(name.clone()))?;
+                inputs.push((name, open().and_then(numpy::read_array).map_err(unreadable)?));
+            }
+            (_, Some(_)) => {
+                return Err(error!(Argument, "{path:?} names its own tensors; give it without `NAME=`"));
+            }
+            (Format::Npz, None) => inputs.extend(open().and_then(numpy::read_archive).map_err(unreadable)?),
+            (Format::Safetensors, None) => inputs.extend(opsmith::file::load(path)?),
+        }
+    }
+    Ok(inputs)
+}
+
+fn only_input(model: &Model, path: &Path) -> Result<String> {
+    match &model
+        .inputs()
+        .iter()
+        .filter(|input| !input.has_default)
+        .map(|input| &input.name)
+        .collect::<Vec<_>>()[..]
+    {
+        [only] => Ok((*only).clone()),
+        names => Err(error!(
+            Argument,
+            "{path:?} does not say which of {names:?} it is; write `--inputs NAME=FILE.npy`"
+        )),
+    }
+}
+
+/// Refuses, before the model runs, a file that could not take its outputs.
+pub fn check_destination(path: &Path, model: &Model) -> Result<()> {
+    match model.outputs().len() {
+        count @ (0 | 2..) if Format::of(path)? == Format::Npy => Err(error!(
+            Argument,
+            "{path:?} holds one tensor, but the model has {count} outputs; write to .npz or .safetensors"
+        )),
+        _ => Format::of(path).map(drop),
+    }
+}
+
+/// Writes the file whole, or leaves what was there.
+pub fn write_outputs(path: &Path, outputs: &Outputs) -> Result<()> {
+    // A model may list one output twice.
+    let mut named: Vec<_> = outputs.iter().collect();
+    named.sort_by_key(|output| output.0);
+    named.dedup_by_key(|output| output.0);
+    let write = |format| -> io::Result<()> {
+        // Through a link, and not over it.
+        let mut file = AtomicWriteFile::open(fs::canonicalize(path).unwrap_or_else(|_| path.to_owned()))?;
+        if format == Format::Npy {
+            numpy::write_array(&mut file, named[0].1)
+        } else {
+            numpy::write_archive(&mut file, &named)
+        }?;
+        file.commit()
+    };
+    match Format::of(path)? {
+        Format::Safetensors => opsmith::file::save(path, named),
+        format => write(format)
+            .map_err(|cause| Error::new(opsmith::ErrorKind::File, format!("cannot write {path:?}: {cause}"))),
+    }
+}

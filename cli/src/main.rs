@@ -1,0 +1,5 @@
+//! The `opsmith` program.
+
+fn main() -> std::process::ExitCode {
+    opsmith_cli::main()
+}
