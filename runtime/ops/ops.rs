@@ -2,9 +2,15 @@
 
 pub use opsmith_core::ops::*;
 
+#[cfg(feature = "attention")]
+pub use crate::kernels::attention::rotary::rotary_embedding;
+#[cfg(feature = "extras")]
+pub use crate::kernels::extras::{einsum::einsum, norms::*};
 #[cfg(feature = "indexing")]
 pub use crate::kernels::parts::{chunk, split, stack};
 #[cfg(feature = "vision")]
 pub use crate::kernels::vision::gemm::gemm;
+#[cfg(feature = "quantized")]
+pub use crate::kernels::quantized::linear::*;
 
 crate::include_ops!();

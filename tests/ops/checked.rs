@@ -49,6 +49,9 @@ fn general_ops() {
         if crate::vision::check(op).is_some() {
             continue;
         }
+        if feature(op).is_some_and(|feature| SEQUENCE_FEATURES.contains(&feature)) {
+            continue;
+        }
         let check = [products, moves, updates, lines, makers].into_iter().find_map(|family| family(op));
         run(check.unwrap_or_else(|| panic!("`{}` has no check; give it inputs and a reference", op.name())));
     }

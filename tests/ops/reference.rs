@@ -6,10 +6,9 @@ use std::{env, fs};
 use opsmith::op::{self, OpDef};
 use opsmith::prelude::*;
 
-use crate::support::dtypes;
+use crate::support::{dtypes, feature};
 
 const PAGE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/docs/op-reference.md");
-const MANIFEST: &str = include_str!("../../ops.toml");
 const UPDATE: &str = "OPSMITH_UPDATE_DOCS";
 
 const INTRODUCTION: &str = "\
@@ -20,14 +19,6 @@ rules that they share, and `cargo doc --open` has each one's edge cases.
 
 This page is generated: `OPSMITH_UPDATE_DOCS=1 cargo test --test ops reference` rewrites it.
 ";
-
-/// The registry does not know an op's feature, so this reads it from the op's entry in the manifest.
-fn feature(op: &OpDef) -> Option<&'static str> {
-    let mut lines = MANIFEST.lines().skip_while(|line| *line != format!("[op.{}]", op.name())).skip(1);
-    let is_last =
-        |line: &&str| ["[op.", "[helper.", "feature = "].iter().any(|start| line.starts_with(start));
-    Some(lines.find(is_last)?.strip_prefix("feature = ")?.trim_matches('"'))
-}
 
 /// The dtypes, in the groups that a declaration would use.
 fn dtype_list(op: &'static OpDef) -> String {

@@ -10,6 +10,19 @@ pub const FLOATS: [DType; 4] = [DType::F16, DType::BF16, DType::F32, DType::F64]
 pub const INF: f64 = f64::INFINITY;
 pub const NAN: f64 = f64::NAN;
 
+const MANIFEST: &str = include_str!("../../ops.toml");
+
+/// The features whose ops `tests/sequence` checks.
+pub const SEQUENCE_FEATURES: [&str; 4] = ["attention", "extras", "quantized", "recurrent"];
+
+/// The registry does not know an op's feature, so this reads it from the op's entry in the manifest.
+pub fn feature(op: &opsmith::op::OpDef) -> Option<&'static str> {
+    let mut lines = MANIFEST.lines().skip_while(|line| *line != format!("[op.{}]", op.name())).skip(1);
+    let is_last =
+        |line: &&str| ["[op.", "[helper.", "feature = "].iter().any(|start| line.starts_with(start));
+    Some(lines.find(is_last)?.strip_prefix("feature = ")?.trim_matches('"'))
+}
+
 pub fn at_each_level(mut test: impl FnMut() -> Result<()>) {
     for level in SimdLevel::available() {
         // Shown only if the test fails.

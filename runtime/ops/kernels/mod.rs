@@ -7,12 +7,16 @@
 pub(crate) mod arguments;
 #[cfg(feature = "indexing")]
 pub(crate) mod assign;
+#[cfg(feature = "attention")]
+pub(crate) mod attention;
 #[cfg(feature = "indexing")]
 pub(crate) mod concat;
 #[cfg(feature = "create")]
 pub(crate) mod create;
 #[cfg(feature = "reduce")]
 pub(crate) mod cumsum;
+#[cfg(feature = "extras")]
+pub(crate) mod extras;
 #[cfg(feature = "indexing")]
 pub(crate) mod gather;
 #[cfg(feature = "indexing")]
@@ -25,8 +29,14 @@ mod movement;
 pub(crate) mod pad;
 #[cfg(feature = "indexing")]
 pub(crate) mod parts;
+#[cfg(feature = "quantized")]
+pub(crate) mod quantized;
 #[cfg(feature = "create")]
 pub(crate) mod random;
+#[cfg(any(feature = "attention", feature = "recurrent"))]
+mod real;
+#[cfg(feature = "recurrent")]
+pub(crate) mod recurrent;
 #[cfg(feature = "indexing")]
 pub(crate) mod scatter;
 #[cfg(feature = "sort")]

@@ -81,6 +81,11 @@ impl<'a> TensorRef<'a> {
         Ok(Self(self.0.permute(order)?, PhantomData))
     }
 
+    /// As [`Tensor::view`], so that one kernel can pass a part of its memory to another.
+    pub fn view(&self) -> Result<crate::view::AnyView<'_>> {
+        self.0.view()
+    }
+
     /// A contiguous copy.
     pub fn to_tensor(&self) -> Result<Tensor> {
         self.0.elements().to_tensor()

@@ -1,0 +1,130 @@
+//! Which keys a query sees.
+
+use std::ops::Range;
+
+use crate::kernels::real::{Prepared, Real};
+use crate::prelude::*;
+
+#[derive(Clone, Copy)]
+enum Elements<'a, E> {
+    Seen(&'a [bool]),
+    Added(&'a [E]),
+}
+
+/// A mask, broadcast to `[batch, heads, queries, keys]`.
+#[derive(Clone, Copy)]
+pub(super) struct Mask<'a, E> {
+    elements: Elements<'a, E>,
+    start: usize,
+    strides: [isize; 4],
+}
+
+impl<'a, E: Real> Mask<'a, E> {
+    pub fn new(mask: &'a Prepared<'_>) -> Result<Self> {
+        let (elements, start, view) = if mask.dtype() == DType::Bool {
+            let view = mask.view()?;
+            (Elements::Seen(view.span().0), view.span().1, *view)
+        } else {
+            let view = mask.view()?;
+            (Elements::Added(view.span().0), view.span().1, *view)
+        };
+        Ok(Self { elements, start, strides: std::array::from_fn(|axis| view.broadcast_stride(axis, 4)) })
+    }
+
+    /// Applies the elements from `index` on. A key's `scores` are the first `lanes` of each `step`.
+    #[inline(always)]
+    fn apply(&self, index: [usize; 4], scores: &mut [E], step: usize, lanes: usize) {
+        let offset: isize =
+            index.iter().zip(self.strides).map(|(&index, stride)| index as isize * stride).sum();
+        let places = (0..).map(|key| self.start.wrapping_add_signed(offset + key * self.strides[3]));
+        let keys = scores.chunks_mut(step).map(|scores| &mut scores[..lanes]).zip(places);
+        match self.elements {
+            Elements::Seen(seen) => {
+                keys.filter(|key| !seen[key.1]).for_each(|(scores, _)| scores.fill(E::NEG_INFINITY));
+            }
+            Elements::Added(added) => {
+                for (scores, place) in keys.filter(|key| lanes == 1 || added[key.1] != E::ZERO) {
+                    scores.iter_mut().for_each(|score| *score += added[place]);
+                }
+            }
+        }
+    }
+}
+
+/// The limits that follow from positions alone.
+#[derive(Clone, Copy)]
+pub(super) struct Reach {
+    /// The position of the first query.
+    pub offset: i64,
+    /// How far a query sees back and forward, or -1 for no limit.
+    pub window: [i64; 2],
+    /// How many keys are not padding.
+    pub keys: usize,
+}
+
+impl Reach {
+    fn of(&self, query: usize) -> Range<usize> {
+        let (position, [back, forward]) =
+            (i128::from(self.offset) + query as i128, self.window.map(i128::from));
+        let limit = |key: i128| key.clamp(0, self.keys as i128) as usize;
+        let start = if back < 0 { 0 } else { limit(position - back) };
+        start..if forward < 0 { self.keys } else { limit(position + forward + 1) }
+    }
+}
+
+/// What the rows of one group see. They count through the queries of each of its heads in turn.
+pub(super) struct Sight<'a, E> {
+    pub mask: Option<Mask<'a, E>>,
+    pub reach: Reach,
+    pub item: usize,
+    pub first_head: usize,
+    pub queries: usize,
+}
+
+impl<E: Real> Sight<'_, E> {
+    /// A row's item, head and query.
+    pub fn index(&self, row: usize) -> [usize; 3] {
+        [self.item, self.first_head + row / self.queries, row % self.queries]
+    }
+
+    /// The reach of the earliest query of `rows`, and that of the latest.
+    fn extremes(&self, rows: &Range<usize>) -> [Range<usize>; 2] {
+        let first = rows.start % self.queries;
+        let is_one_head = first + rows.len() <= self.queries;
+        if is_one_head { [first, first + rows.len() - 1] } else { [0, self.queries - 1] }
+            .map(|query| self.reach.of(query))
+    }
+
+    /// A range outside which none of `rows` sees a key.
+    pub fn keys(&self, rows: &Range<usize>) -> Range<usize> {
+        let [earliest, latest] = self.extremes(rows);
+        earliest.start..latest.end
+    }
+
+    /// Masks `scores`, which has `step` lanes for each of `keys`, of which `rows` are the first.
+    pub fn apply(&self, rows: &Range<usize>, keys: &Range<usize>, scores: &mut [E], step: usize) {
+        if let Some(mask) = &self.mask {
+            let index = |row: usize| {
+                let [item, head, query] = self.index(row);
+                [item, head, query, keys.start]
+            };
+            if mask.strides[1..3] == [0, 0] {
+                mask.apply(index(rows.start), scores, step, step);
+            } else {
+                for (lane, row) in rows.clone().enumerate() {
+                    mask.apply(index(row), &mut scores[lane..], step, 1);
+                }
+            }
+        }
+        let [earliest, latest] = self.extremes(rows);
+        if latest.start <= keys.start && keys.end <= earliest.end {
+            return;
+        }
+        for (lane, row) in rows.clone().enumerate() {
+            let seen = self.reach.of(row % self.queries);
+            for key in (keys.start..seen.start.min(keys.end)).chain(seen.end.max(keys.start)..keys.end) {
+                scores[(key - keys.start) * step + lane] = E::NEG_INFINITY;
+            }
+        }
+    }
+}
