@@ -8,6 +8,8 @@ mod kernels;
 pub mod ops;
 #[cfg(feature = "graph")]
 mod passes;
+#[cfg(all(feature = "graph", feature = "nn"))]
+mod recover;
 #[cfg(feature = "variables")]
 mod state;
 

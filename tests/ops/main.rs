@@ -10,6 +10,8 @@ mod indexing;
 mod logic;
 mod matmul;
 mod reduce;
+// The page lists every op, so all of them must be linked.
+#[cfg(all(feature = "attention", feature = "extras", feature = "quantized", feature = "recurrent"))]
 mod reference;
 mod reshaping;
 mod rowwise;

@@ -5,10 +5,12 @@ mod checked;
 mod einsum;
 mod extras;
 mod quantized;
+mod recovered;
 mod recurrent;
 #[expect(dead_code, reason = "the tests of the default ops use the rest")]
 #[path = "../ops/support.rs"]
 mod support;
+mod traced;
 
 use opsmith::prelude::*;
 use support::*;

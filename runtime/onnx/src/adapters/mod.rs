@@ -3,8 +3,13 @@
 
 mod activations;
 mod arithmetic;
+mod attention;
 mod create;
 mod layout;
+mod matrices;
+mod norms;
+mod quantized;
+mod recurrent;
 mod reductions;
 mod slicing;
 mod views;
@@ -12,7 +17,7 @@ mod vision;
 
 use opsmith::op::{Attribute, OpDef};
 use opsmith::staging::OpCall;
-use opsmith::{Axes, Dim, Result, Tensor, ops};
+use opsmith::{Axes, DType, Dim, Result, Tensor, ops};
 
 use crate::import::run_widened;
 
@@ -38,4 +43,21 @@ fn axis_of(axis: i64, rank: usize) -> Result<usize> {
 /// 0, 1, 2 and so on, as `i64`.
 fn positions(count: Dim) -> Result<Tensor> {
     ops::cumsum(views::spread(&Tensor::scalar(1i64), vec![count])?, 0)? - 1
+}
+
+/// The dtype in which to call an op on `inputs`, whose own may differ, for at least the precision of `least`.
+///
+/// A half type stays as it is where it can, since the ops compute it in `f32`.
+fn common_float<const N: usize>(least: Option<DType>, inputs: [&Tensor; N]) -> DType {
+    let dtypes = inputs.map(Tensor::dtype);
+    match dtypes[0] {
+        _ if least == Some(DType::F64) || dtypes.contains(&DType::F64) => DType::F64,
+        first if dtypes == [first; N] => first,
+        _ => DType::F32,
+    }
+}
+
+/// An attribute's value that an op refuses makes the node unsupported.
+fn refusing_arguments(node: &crate::Node<'_>, cause: opsmith::Error) -> opsmith::Error {
+    if cause.kind() == opsmith::ErrorKind::Argument { node.unsupported(cause) } else { cause }
 }

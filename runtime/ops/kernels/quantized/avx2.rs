@@ -44,8 +44,8 @@ fn pack(b: Bytes<'_>, rows: Range<usize>, column: usize, packed: &mut [Pairs]) {
     let zeros: [_; PANELS] = array::from_fn(|panel| interleave(zeros[panel], zeros[panel], _mm_set1_epi8(0)));
     for pair in 0..pairs {
         let row = rows.start + 2 * pair;
-        let [first, second] =
-            [row, (row + 1).min(rows.end - 1)].map(|row| &b.elements[row * columns + column..][..STRIP]);
+        let (first, second) = (row * columns + column, (row + 1).min(rows.end - 1) * columns + column);
+        let (first, second) = (&b.elements[first..first + STRIP], &b.elements[second..second + STRIP]);
         for bytes in [first, second] {
             prefetch(bytes.as_ptr().wrapping_add(AHEAD * columns + STRIP - 1));
         }
@@ -69,6 +69,7 @@ fn multiply(
     while done < sums.len() {
         let (a, sums) = (&a[done * stride..], &mut sums[done..]);
         done += match sums.len() {
+            6 | 7 | 9.. => tile::<6>(a, stride, panel, sums, index),
             4.. => tile::<4>(a, stride, panel, sums, index),
             _ => tile::<1>(a, stride, panel, sums, index),
         };
@@ -89,8 +90,8 @@ fn tile<const ROWS: usize>(
     for row in 0..ROWS {
         (rows[row], totals[row]) = (&a[row * stride..][..panel.len()], cast(sums[row][index]));
     }
-    for (step, &pairs) in panel.iter().enumerate() {
-        let right: [__m256i; 2] = cast(pairs);
+    for step in 0..panel.len() {
+        let right: [__m256i; 2] = cast(panel[step]);
         for (totals, row) in totals.iter_mut().zip(rows) {
             let left = _mm256_set1_epi32(cast(row[step]));
             totals[0] = _mm256_add_epi32(totals[0], _mm256_madd_epi16(left, right[0]));

@@ -1,0 +1,127 @@
+//! Turns `softmax(scale q kᵀ + mask) v` into one op. A pattern cannot, since the transpose is a view.
+
+use crate::graph::ir::{Extent, Graph, NodeId, ValueId};
+use crate::graph::pass::{Changed, PassContext};
+use crate::op::OpDef;
+use crate::{DType, Result, Tensor, ops, pass};
+
+/// Replaces two products around a softmax, with their scales and their mask, by `attention`.
+#[pass(name = "recover-attention", stage = pre_placement, phase = 35)]
+fn recover_attention(cx: &mut PassContext) -> Result<Changed> {
+    let (graph, mut changed) = (&mut *cx.graph, false);
+    for root in graph.order()? {
+        let Some(found) = graph.get(root).and_then(|_| Search { graph, root }.attention()) else { continue };
+        let (model, first) = (graph[root].clone(), graph.id_bound());
+        let inputs = [found.q, found.k_transposed, found.v, found.mask.map_or(found.q, |mask| mask.0)];
+        // It fails only if the op cannot take these shapes, and then the products stay.
+        let Ok(results) = graph.build(inputs, |inputs| found.call(inputs)) else { continue };
+        if graph.type_of(results[0]) != graph.type_of(root.output(0)) {
+            graph.remove_from(first);
+            continue;
+        }
+        let added: Vec<_> =
+            graph.nodes().rev().map(|(id, _)| id).take_while(|id| id.index() >= first).collect();
+        added.into_iter().for_each(|id| graph.place_like(id, &model));
+        graph.replace_uses(root.output(0), results[0])?;
+        graph.prune(root);
+        changed = true;
+    }
+    Ok(changed.into())
+}
+
+#[derive(Clone, Copy)]
+struct Found {
+    q: ValueId,
+    k_transposed: ValueId,
+    v: ValueId,
+    /// And whether it is true where a key is hidden.
+    mask: Option<(ValueId, bool)>,
+    scale: f64,
+}
+
+impl Found {
+    fn call(&self, [q, k_transposed, v, mask]: [Tensor; 4]) -> Result<Tensor> {
+        let missing = 4 - q.rank();
+        let whole = |x: Tensor| (0..missing).try_fold(x, |x, _| x.unsqueeze(0));
+        let (q, k, v) = (whole(q)?, whole(k_transposed)?.transpose(2, 3)?, whole(v)?);
+        let mask = self.mask.map(|(_, hides)| if hides { ops::not(mask) } else { Ok(mask) }).transpose()?;
+        let y = ops::attention(q, k, v, mask.as_ref(), None, None, self.scale, 0.0, false, -1, -1, true)?;
+        (0..missing).try_fold(y, |y, _| y.squeeze(0))
+    }
+}
+
+/// Looks down from the second product.
+struct Search<'a> {
+    graph: &'a Graph,
+    root: NodeId,
+}
+
+impl Search<'_> {
+    /// The inputs of the node that makes `value`, if it is of `op` and can go.
+    fn inputs<const N: usize>(&self, value: ValueId, op: &'static OpDef) -> Option<[ValueId; N]> {
+        let (node, root) = (&self.graph[value.node], &self.graph[self.root]);
+        let is_free = node.kind().op() == Some(op)
+            && self.graph.is_pure(value.node)
+            && (value.node == self.root || self.graph.use_count(value) == 1)
+            && node.labels().chain(node.name()).next().is_none()
+            && node.placement().is_none()
+            && node.request() == root.request();
+        node.inputs().try_into().ok().filter(|_| is_free)
+    }
+
+    fn number(&self, value: ValueId) -> Option<f64> {
+        let constant = self.graph.constant(value).filter(|constant| constant.len() == 1)?;
+        crate::staging::quietly(|| constant.cast(DType::F64)?.item()).ok()
+    }
+
+    /// `value` without its constant factors, and their product.
+    fn unscaled(&self, mut value: ValueId) -> (ValueId, f64) {
+        let mut scale = 1.0;
+        loop {
+            let by = |[x, factor]: [ValueId; 2]| Some((x, self.number(factor)?));
+            let product = self.inputs(value, ops::mul::def()).and_then(|[a, b]| by([a, b]).or(by([b, a])));
+            let quotient = self.inputs(value, ops::div::def()).and_then(by).map(|(x, by)| (x, by.recip()));
+            match product.or(quotient) {
+                Some((x, factor)) if self.shape(x) == self.shape(value) => {
+                    (value, scale) = (x, scale * factor)
+                }
+                _ => return (value, scale),
+            }
+        }
+    }
+
+    fn shape(&self, value: ValueId) -> &[Extent] {
+        self.graph.type_of(value).shape()
+    }
+
+    fn attention(&self) -> Option<Found> {
+        self.graph[self.root].kind().op()?;
+        let [weights, v] = self.inputs(self.graph.outputs(self.root).next()?, ops::matmul::def())?;
+        let [masked] = self.inputs(weights, ops::softmax::def())?;
+        let mut ways = vec![(masked, None)];
+        if let Some([a, b]) = self.inputs(masked, ops::add::def()) {
+            ways.extend([(a, Some((b, false))), (b, Some((a, false)))]);
+        }
+        if let Some([condition, yes, no]) = self.inputs(masked, ops::select::def()) {
+            let is_hidden = |value| self.number(value) == Some(f64::NEG_INFINITY);
+            ways.extend(is_hidden(no).then_some((yes, Some((condition, false)))));
+            ways.extend(is_hidden(yes).then_some((no, Some((condition, true)))));
+        }
+        // A mask must not make the scores larger.
+        ways.retain(|&(scores, _)| self.shape(scores) == self.shape(masked));
+        ways.into_iter().find_map(|(scores, mask)| {
+            let (product, scale) = self.unscaled(scores);
+            let [(q, q_scale), (k_transposed, k_scale)] =
+                self.inputs(product, ops::matmul::def())?.map(|x| self.unscaled(x));
+            let found = Found { q, k_transposed, v, mask, scale: scale * q_scale * k_scale };
+            ((found.scale as f32).is_normal() && self.fits(&found)).then_some(found)
+        })
+    }
+
+    /// Whether the products broadcast only as the op does, in every call.
+    fn fits(&self, found: &Found) -> bool {
+        let [q, k, v] = [found.q, found.k_transposed, found.v].map(|value| self.shape(value));
+        let (rank @ 2..=4, true) = (q.len(), k.len() == q.len() && v.len() == q.len()) else { return false };
+        (0..rank - 2).all(|axis| k[axis] == v[axis] && (k[axis] == q[axis] || k[axis] == Extent::Fixed(1)))
+    }
+}
