@@ -8,9 +8,9 @@ pub use crate::kernels::attention::rotary::rotary_embedding;
 pub use crate::kernels::extras::{einsum::einsum, norms::*};
 #[cfg(feature = "indexing")]
 pub use crate::kernels::parts::{chunk, split, stack};
-#[cfg(feature = "vision")]
-pub use crate::kernels::vision::gemm::gemm;
 #[cfg(feature = "quantized")]
 pub use crate::kernels::quantized::linear::*;
+#[cfg(feature = "vision")]
+pub use crate::kernels::vision::gemm::gemm;
 
 crate::include_ops!();

@@ -12,8 +12,9 @@ fn calls(profile: &Profile, name: &str) -> u64 {
     profile.rows.iter().find(|row| row.name == name).map_or(0, |row| row.calls)
 }
 
+/// The weights are transposed, so that no pass makes one op of this.
 fn attention(x: &Tensor) -> Result<Tensor> {
-    ops::matmul(ops::softmax((ops::matmul(x, x.transpose(0, 1)?)? * 0.5)?)?, x)
+    ops::matmul(ops::softmax((ops::matmul(x, x.transpose(0, 1)?)? * 0.5)?)?.transpose(0, 1)?, x)
 }
 
 #[test]

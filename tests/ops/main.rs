@@ -11,7 +11,13 @@ mod logic;
 mod matmul;
 mod reduce;
 // The page lists every op, so all of them must be linked.
-#[cfg(all(feature = "attention", feature = "extras", feature = "quantized", feature = "recurrent"))]
+#[cfg(all(
+    feature = "attention",
+    feature = "extras",
+    feature = "quantized",
+    feature = "recurrent",
+    feature = "vision"
+))]
 mod reference;
 mod reshaping;
 mod rowwise;

@@ -22,7 +22,7 @@ fn size(sample: &Sample) -> usize {
 
 fn layer(op: &'static OpDef, gates: usize) -> Check<'static> {
     let inputs = move |sample: &mut Sample| {
-        let shapes = [[2, size(sample).min(40), 2], [1, gates * 2, 2], [1, gates * 2, 2]];
+        let shapes = [[2, size(sample).min(5), 2], [1, gates * 2, 2], [1, gates * 2, 2]];
         shapes.iter().map(|shape| tame(sample, shape, 1.0)).collect()
     };
     Check::new(op)

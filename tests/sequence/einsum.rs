@@ -48,7 +48,7 @@ fn random_equations() {
 
 #[test]
 fn ellipses_broadcasts_and_implicit_results() -> Result<()> {
-    let cases: [(&str, &str, &[&[usize]], &[usize]); 7] = [
+    let cases: [(_, _, &[&[usize]], &[usize]); _] = [
         ("...ij,...jk", "abij,bjk->abik", &[&[2, 1, 3, 4], &[5, 4, 2]], &[2, 5, 3, 2]),
         ("i...i", "iabi->ab", &[&[3, 2, 4, 3]], &[2, 4]),
         ("b...a->a...b", "bxa->axb", &[&[2, 3, 4]], &[4, 3, 2]),

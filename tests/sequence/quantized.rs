@@ -117,8 +117,8 @@ fn linear_quantisation_per_tensor_axis_and_block() {
         let ([x, scale, zero], (low, high)) = ([&x, &scale, &zero].map(Array::of), range(dtype));
         let exact = indices_of(&shape).map(|at| {
             let mut place = if block == 0 { vec![at[axis]] } else { at.clone() };
-            if block > 0 {
-                place[axis] /= block;
+            if let Some(index) = at[axis].checked_div(block) {
+                place[axis] = index;
             }
             let (scale, zero) = (scale.at(&place), zero.at(&place));
             let level = (rounded(DType::F32, x.at(&at) / scale).round_ties_even() + zero).clamp(low, high);

@@ -3,7 +3,7 @@
 use opsmith::{DType, Dim, Result, Tensor, ops, shape};
 
 use super::views::spread;
-use super::{common_float, positions};
+use super::{common_float, positions, tied};
 use crate::{Node, adapter, error};
 
 adapter! {
@@ -52,14 +52,20 @@ struct Attention {
 
 fn attention(node: &Node<'_>) -> Result<Vec<Tensor>> {
     let q = with_heads(node, 0, "q_num_heads")?;
-    let (mut k, mut v) = (with_heads(node, 1, "kv_num_heads")?, with_heads(node, 2, "kv_num_heads")?);
+    let (k, v) = (with_heads(node, 1, "kv_num_heads")?, with_heads(node, 2, "kv_num_heads")?);
+    let ([batch, heads, queries, width], k_heads, v_width) = (q.extents()?, k.dim(1)?, v.dim(3)?);
+    let tie = |x: &Tensor, tokens: Dim, width: Dim| tied(x.clone(), &[batch, k_heads, tokens, width]);
+    let (mut k, mut v) = (tie(&k, k.dim(2)?, width)?, tie(&v, k.dim(2)?, v_width)?);
     let key_counts = if node.opset() >= 24 { node.optional(6)? } else { None };
+    let key_counts = key_counts.map(|counts| tied(counts, &[batch])).transpose()?;
     let offset = match (node.optional(4)?, node.optional(5)?, &key_counts) {
         (Some(past_k), Some(past_v), None) => {
-            (k, v) = (ops::concat(&[&past_k, &k], 2)?, ops::concat(&[&past_v, &v], 2)?);
-            Some(past_k.dim(2)?.to_tensor()?)
+            let past = past_k.dim(2)?;
+            k = ops::concat(&[tie(&past_k, past, width)?, k], 2)?;
+            v = tie(&ops::concat(&[tie(&past_v, past, v_width)?, v], 2)?, k.dim(2)?, v_width)?;
+            Some(past.to_tensor()?)
         }
-        (None, None, Some(counts)) => Some(ops::sub(counts, q.dim(2)?.to_tensor()?)?),
+        (None, None, Some(counts)) => Some(ops::sub(counts, queries.to_tensor()?)?),
         (None, None, None) => None,
         _ => {
             return Err(error!(File, "it needs both past inputs or neither, and then no `nonpad_kv_seqlen`"));
@@ -71,11 +77,13 @@ fn attention(node: &Node<'_>) -> Result<Vec<Tensor>> {
     };
     let (left, right) = (size("left_window_size")?, size("right_window_size")?);
     let (scale, is_causal) = (node.float("scale")?, node.flag("is_causal")?.unwrap_or(false));
+    let keys = k.dim(2)?;
+    let mask = |mask| tied(whole_mask(node, mask, keys, dtype)?, &[batch, heads, queries, keys]);
     let call = Attention {
         // To the op, a scale of 0 stands for the default.
         q: if scale == Some(0.0) { ops::mul(&q, 0.0)? } else { q.clone() }.cast(dtype)?,
         k: k.cast(dtype)?,
-        mask: node.optional(3)?.map(|mask| whole_mask(node, mask, k.dim(2)?, dtype)).transpose()?,
+        mask: node.optional(3)?.map(mask).transpose()?,
         offset,
         key_counts,
         scale: scale.unwrap_or(0.0),

@@ -1,7 +1,8 @@
 //! `RNN`, `GRU` and `LSTM`.
 
-use opsmith::{Result, Tensor, ops};
+use opsmith::{Dim, Result, Tensor, ops};
 
+use super::{refusing_arguments, tied};
 use crate::{Node, adapter, error};
 
 adapter! {
@@ -11,16 +12,30 @@ adapter! {
 }
 
 fn layer(node: &Node<'_>) -> Result<Vec<Tensor>> {
-    let (x, w, r) = (node.input(0)?, node.input(1)?, node.input(2)?);
-    let (bias, lengths, h) = (node.optional(3)?, node.optional(4)?, node.optional(5)?);
-    let (bias, lengths, h) = (bias.as_ref(), lengths.as_ref(), h.as_ref());
-    if let (Some(size), Some(own)) = (node.int("hidden_size")?, r.dim(-1)?.known())
-        && size != own as i64
-    {
-        return Err(error!(Shape, "its `hidden_size` is {size}, but its weights have {own} units"));
-    }
+    let (x, r) = (node.input(0)?, node.input(2)?);
+    let hidden = match (node.int("hidden_size")?, r.dim(-1)?) {
+        (Some(size), own) if size < 0 || own.known().is_some_and(|own| own as i64 != size) => {
+            return Err(error!(Shape, "its `hidden_size` is {size}, but its weights have {own:?} units"));
+        }
+        (size, own) => size.map_or(own, |size| Dim::from(size as usize)),
+    };
     let direction = node.text("direction")?.unwrap_or("forward");
     let batch_first = node.opset() >= 14 && node.flag("layout")?.unwrap_or(false);
+    let (sides, batch) =
+        (Dim::from(1 + usize::from(direction == "bidirectional")), x.dim(isize::from(!batch_first))?);
+    let gates = match node.op_type() {
+        "RNN" => 1,
+        "GRU" => 3,
+        _ => 4,
+    };
+    let (units, state) =
+        (hidden * gates, if batch_first { [batch, sides, hidden] } else { [sides, batch, hidden] });
+    let optional =
+        |position, wanted: &[Dim]| node.optional(position)?.map(|own| tied(own, wanted)).transpose();
+    let (w, r) = (tied(node.input(1)?, &[sides, units, x.dim(-1)?])?, tied(r, &[sides, units, hidden])?);
+    let (bias, lengths, h) =
+        (optional(3, &[sides, units * 2])?, optional(4, &[batch])?, optional(5, &state)?);
+    let (bias, lengths, h) = (bias.as_ref(), lengths.as_ref(), h.as_ref());
     let clip = match node.float("clip")? {
         Some(clip) if clip <= 0.0 => return Err(node.unsupported("its `clip` is not above 0")),
         clip => clip.unwrap_or(0.0),
@@ -55,7 +70,7 @@ fn layer(node: &Node<'_>) -> Result<Vec<Tensor>> {
             .map(|(every, h)| vec![every, h])
         }
         _ => {
-            let (c, peepholes) = (node.optional(6)?, node.optional(7)?);
+            let (c, peepholes) = (optional(6, &state)?, optional(7, &[sides, hidden * 3])?);
             let (c, peepholes, couples) =
                 (c.as_ref(), peepholes.as_ref(), node.flag("input_forget")?.unwrap_or(false));
             ops::lstm(
@@ -78,5 +93,5 @@ fn layer(node: &Node<'_>) -> Result<Vec<Tensor>> {
             .map(|(every, h, c)| vec![every, h, c])
         }
     };
-    outputs.map_err(|cause| super::refusing_arguments(node, cause))
+    outputs.map_err(|cause| refusing_arguments(node, cause))
 }
