@@ -6,6 +6,7 @@ mod functions;
 #[path = "../../examples/embed/model.rs"]
 #[expect(dead_code, reason = "only the forward pass is timed")]
 mod model;
+mod models;
 mod ours;
 mod table;
 mod timing;
@@ -17,7 +18,8 @@ use opsmith::cpu::Cpu;
 use peers::python::Python;
 use peers::{Input, Prepared, Result, Work};
 
-use crate::cases::{CASES, TOLERANCE, Target};
+use crate::cases::{CASES, TOLERANCE};
+use crate::table::Table;
 use crate::timing::Named;
 
 type Prepare = fn(Work, &[Input]) -> Prepared;
@@ -28,20 +30,10 @@ const RUST_PEERS: [Named<Prepare>; 3] = [
     ("ndarray", peers::ndarray::prepare),
 ];
 
-fn compare(name: &str, prepared: Vec<Named<Prepared>>, targets: &[Target], tolerance: f32) -> Result<()> {
-    let mut runners = Vec::new();
-    for (library, runner) in prepared {
-        runners.extend(runner?.map(|runner| (library, runner)));
-    }
-    let times = timing::measure(runners, tolerance).map_err(|error| format!("{name}: {error}"))?;
-    table::print_row(name, &times, targets);
-    Ok(())
-}
-
 fn main() -> Result<()> {
     let mut arguments = env::args().skip(1);
     let mut path = || arguments.next().map(PathBuf::from).ok_or("start this with benches/run");
-    let (python, model) = (path()?, path()?);
+    let (python, model, onnx) = (path()?, path()?, path()?);
     let words: Vec<_> = arguments.collect();
     let is_chosen = |name: &str| words.is_empty() || words.iter().any(|word| name.contains(word));
 
@@ -50,8 +42,8 @@ fn main() -> Result<()> {
     for peer in ["PyTorch", "XLA", "ONNX Runtime"] {
         pythons.push((peer, Python::start(&python, peer, cpu.threads())?));
     }
-    println!("\nThreads: {}. SIMD: {}.\n", cpu.threads(), cpu.level());
-    table::print_header();
+    println!("\nThreads: {}. SIMD: {}.", cpu.threads(), cpu.level());
+    let mut table = Table::new(&["opsmith", "candle", "burn", "ndarray", "PyTorch", "XLA", "ONNX Runtime"]);
     for case in CASES.iter().filter(|case| is_chosen(case.name)) {
         let inputs = case.inputs();
         let is_timed = |peer: &str| case.only.is_none_or(|only| only == peer);
@@ -62,7 +54,7 @@ fn main() -> Result<()> {
         for (peer, python) in pythons.iter().filter(|(peer, _)| is_timed(peer)) {
             prepared.push((peer, python.prepare(case.work, &inputs)));
         }
-        compare(case.name, prepared, case.targets, case.tolerance)?;
+        table.compare(case.name, prepared, case.targets, case.tolerance)?;
     }
     for count in [16, 128] {
         let name = format!("MiniLM forward pass, {count} tokens");
@@ -72,8 +64,9 @@ fn main() -> Result<()> {
                 ("opsmith", ours::bert(&model, &tokens)),
                 ("candle", peers::candle::bert(&model, &tokens)),
             ];
-            compare(&name, prepared, &[("candle", 1.0)], TOLERANCE)?;
+            table.compare(&name, prepared, &[("candle", 1.0)], TOLERANCE)?;
         }
     }
-    functions::print_table(&model, is_chosen)
+    functions::print_table(&model, is_chosen)?;
+    models::print_table(&onnx, &pythons[2].1, is_chosen)
 }

@@ -87,9 +87,29 @@ def xla(work: str, inputs: list[Array], threads: int) -> Call | None:
     return lambda: compiled(*arrays).block_until_ready()
 
 
+def session(model: str | bytes, threads: int) -> Any:
+    """An ONNX Runtime session, with its default optimisations."""
+    import onnxruntime as ort
+
+    options = ort.SessionOptions()
+    options.intra_op_num_threads = threads
+    return ort.InferenceSession(model, options, providers=["CPUExecutionProvider"])
+
+
+def whole_model(request: dict[str, Any], threads: int) -> Call:
+    """A model file in ONNX Runtime."""
+    load = partial(session, request["model"], threads)
+    loaded = load()
+    dtypes = {"tensor(float)": np.float32, "tensor(int32)": np.int32, "tensor(int64)": np.int64}
+    types = {declared.name: dtypes[declared.type] for declared in loaded.get_inputs()}
+    feed = {name: np.array(values, types[name]).reshape(shape) for name, shape, values in request["inputs"]}
+    if request["is_cold"]:
+        return lambda: load().run(None, feed)[0]
+    return lambda: loaded.run(None, feed)[0]
+
+
 def onnxruntime(work: str, inputs: list[Array], threads: int) -> Call | None:
     """ONNX Runtime, for the work that is one node of one input."""
-    import onnxruntime as ort
     from onnx import TensorProto, helper
 
     if work not in ("Gelu", "Tanh", "Softmax"):
@@ -97,10 +117,7 @@ def onnxruntime(work: str, inputs: list[Array], threads: int) -> Call | None:
     x, y = (helper.make_tensor_value_info(name, TensorProto.FLOAT, inputs[0].shape) for name in "xy")
     graph = helper.make_graph([helper.make_node(work, ["x"], ["y"])], work, [x], [y])
     model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", 20)], ir_version=10)
-    options = ort.SessionOptions()
-    options.intra_op_num_threads = threads
-    session = ort.InferenceSession(model.SerializeToString(), options, providers=["CPUExecutionProvider"])
-    return partial(session.run, None, {"x": inputs[0]})
+    return partial(session(model.SerializeToString(), threads).run, None, {"x": inputs[0]})
 
 
 def elapsed_ns(call: Call, calls: int) -> int:
@@ -122,6 +139,8 @@ def main() -> None:
             inputs = [np.array(values, np.float32).reshape(shape) for shape, values in request["inputs"]]
             call = prepare(request["prepare"], inputs, int(sys.argv[2]))
             reply = call is not None
+        elif "model" in request:
+            call, reply = whole_model(request, int(sys.argv[2])), True
         else:
             assert call is not None
             reply = elapsed_ns(call, request["time"]) if "time" in request else np.ravel(call()).tolist()

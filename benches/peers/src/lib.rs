@@ -4,6 +4,7 @@ pub mod burn;
 pub mod candle;
 pub mod ndarray;
 pub mod python;
+pub mod rten;
 
 use std::hint::black_box;
 use std::time::{Duration, Instant};
@@ -86,6 +87,17 @@ impl Input {
     pub fn bytes(&self) -> Vec<u8> {
         self.values.iter().map(|value| ((value + 4.0) * 32.0) as u8).collect()
     }
+}
+
+/// One input of a model.
+#[derive(Clone, Debug)]
+pub struct Feed {
+    /// Its name in the model.
+    pub name: String,
+    /// Its value.
+    pub input: Input,
+    /// Whether the model takes integers there.
+    pub is_integer: bool,
 }
 
 /// One library, ready to do one piece of work.

@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 
-use crate::{Input, Prepared, Result, Runner, Work};
+use crate::{Feed, Input, Prepared, Result, Runner, Work};
 
 /// One peer's process.
 #[derive(Clone, Debug)]
@@ -54,6 +54,14 @@ impl Python {
         let inputs: Vec<_> = inputs.iter().map(|input| json!([input.shape, input.values])).collect();
         let is_ready = self.ask(&json!({ "prepare": format!("{work:?}"), "inputs": inputs }))? == true;
         Ok(is_ready.then(|| Box::new(self.clone()) as Box<dyn Runner>))
+    }
+
+    /// Prepares to run a model in ONNX Runtime, for its first output. If `is_cold`, each call loads it too.
+    pub fn model(&self, path: &Path, feeds: &[Feed], is_cold: bool) -> Prepared {
+        let inputs: Vec<_> =
+            feeds.iter().map(|Feed { name, input, .. }| json!([name, input.shape, input.values])).collect();
+        self.ask(&json!({ "model": path, "inputs": inputs, "is_cold": is_cold }))?;
+        Ok(Some(Box::new(self.clone())))
     }
 }
 
