@@ -52,6 +52,7 @@ mod manual {
         readme "README.md",
         borrowing "docs/borrowing.md",
         checking "docs/checking.md",
+        functions "docs/functions.md",
         graph_placement "docs/graph-placement.md",
         kernels "docs/kernels.md",
         passes "docs/passes.md",

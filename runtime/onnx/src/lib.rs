@@ -39,3 +39,8 @@ macro_rules! error {
     };
 }
 pub(crate) use error;
+
+/// Compiles and runs the code in the manual.
+#[cfg(doctest)]
+#[doc = include_str!("../../../docs/models.md")]
+mod manual {}
