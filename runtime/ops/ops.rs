@@ -10,6 +10,8 @@ pub use crate::kernels::extras::{einsum::einsum, norms::*};
 pub use crate::kernels::parts::{chunk, split, stack};
 #[cfg(feature = "quantized")]
 pub use crate::kernels::quantized::linear::*;
+#[cfg(any(feature = "attention", feature = "recurrent"))]
+pub use crate::kernels::tie::tie_extents;
 #[cfg(feature = "vision")]
 pub use crate::kernels::vision::gemm::gemm;
 

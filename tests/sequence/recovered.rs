@@ -27,6 +27,7 @@ fn recovered<const N: usize>(
     let module = function.optimize()?.0;
     let mut names: Vec<_> =
         module.main.nodes().filter_map(|(_, node)| Some(node.kind().op()?.name())).collect();
+    names.retain(|name| *name != "extent");
     names.sort_unstable();
     Ok(names.join(" "))
 }
@@ -116,6 +117,14 @@ fn attention() -> Result<()> {
     // These broadcast in ways that the op does not.
     assert!(!recovered(DType::F32, [single, heads, heads, &[7]], masked)?.contains("attention"));
     assert!(!recovered(DType::F32, [single, single, single, &[3, 1, 7]], masked)?.contains("attention"));
+
+    // The mask's extent is not known to be that of the keys, though it is one of those that made it.
+    let renamed = |[x, mask]: [Tensor; 2]| {
+        let x = add(&x, x.slice(2, ..512)?)?;
+        masked([x.clone(), x.clone(), x, mask])
+    };
+    let found = recovered(DType::F32, [heads, &[2, 1, 1, 7]], renamed)?;
+    assert!(found.contains("attention") && !found.contains("softmax"), "{found}");
 
     let lower = &[3, 7, 4][..];
     let scaled =

@@ -41,6 +41,8 @@ pub(crate) mod recurrent;
 pub(crate) mod scatter;
 #[cfg(feature = "sort")]
 pub(crate) mod sort;
+#[cfg(any(feature = "attention", feature = "recurrent"))]
+pub(crate) mod tie;
 #[cfg(feature = "reduce")]
 pub(crate) mod variance;
 #[cfg(feature = "vision")]

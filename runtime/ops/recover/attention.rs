@@ -44,7 +44,11 @@ impl Found {
         let missing = 4 - q.rank();
         let whole = |x: Tensor| (0..missing).try_fold(x, |x, _| x.unsqueeze(0));
         let (q, k, v) = (whole(q)?, whole(k_transposed)?.transpose(2, 3)?, whole(v)?);
-        let mask = self.mask.map(|(_, hides)| if hides { ops::not(mask) } else { Ok(mask) }).transpose()?;
+        let scores = [q.dim(0)?, q.dim(1)?, q.dim(2)?, k.dim(2)?];
+        let mask = self
+            .mask
+            .map(|(_, hides)| ops::tie_extents(&if hides { ops::not(mask)? } else { mask }, &scores));
+        let mask = mask.transpose()?;
         let y = ops::attention(q, k, v, mask.as_ref(), None, None, self.scale, 0.0, false, -1, -1, true)?;
         (0..missing).try_fold(y, |y, _| y.squeeze(0))
     }

@@ -3,7 +3,7 @@
 use opsmith::{DType, Dim, Result, Tensor, ops, shape};
 
 use super::views::spread;
-use super::{common_float, positions, tied};
+use super::{common_float, positions};
 use crate::{Node, adapter, error};
 
 adapter! {
@@ -54,10 +54,10 @@ fn attention(node: &Node<'_>) -> Result<Vec<Tensor>> {
     let q = with_heads(node, 0, "q_num_heads")?;
     let (k, v) = (with_heads(node, 1, "kv_num_heads")?, with_heads(node, 2, "kv_num_heads")?);
     let ([batch, heads, queries, width], k_heads, v_width) = (q.extents()?, k.dim(1)?, v.dim(3)?);
-    let tie = |x: &Tensor, tokens: Dim, width: Dim| tied(x.clone(), &[batch, k_heads, tokens, width]);
+    let tie = |x: &Tensor, tokens: Dim, width: Dim| ops::tie_extents(x, &[batch, k_heads, tokens, width]);
     let (mut k, mut v) = (tie(&k, k.dim(2)?, width)?, tie(&v, k.dim(2)?, v_width)?);
     let key_counts = if node.opset() >= 24 { node.optional(6)? } else { None };
-    let key_counts = key_counts.map(|counts| tied(counts, &[batch])).transpose()?;
+    let key_counts = key_counts.map(|counts| ops::tie_extents(&counts, &[batch])).transpose()?;
     let offset = match (node.optional(4)?, node.optional(5)?, &key_counts) {
         (Some(past_k), Some(past_v), None) => {
             let past = past_k.dim(2)?;
@@ -78,7 +78,7 @@ fn attention(node: &Node<'_>) -> Result<Vec<Tensor>> {
     let (left, right) = (size("left_window_size")?, size("right_window_size")?);
     let (scale, is_causal) = (node.float("scale")?, node.flag("is_causal")?.unwrap_or(false));
     let keys = k.dim(2)?;
-    let mask = |mask| tied(whole_mask(node, mask, keys, dtype)?, &[batch, heads, queries, keys]);
+    let mask = |mask| ops::tie_extents(&whole_mask(node, mask, keys, dtype)?, &[batch, heads, queries, keys]);
     let call = Attention {
         // To the op, a scale of 0 stands for the default.
         q: if scale == Some(0.0) { ops::mul(&q, 0.0)? } else { q.clone() }.cast(dtype)?,

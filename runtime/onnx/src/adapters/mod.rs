@@ -17,7 +17,7 @@ mod vision;
 
 use opsmith::op::{Attribute, OpDef};
 use opsmith::staging::OpCall;
-use opsmith::{Axes, DType, Dim, Result, Shape, Tensor, ops};
+use opsmith::{Axes, DType, Dim, Result, Tensor, ops};
 
 use crate::import::run_widened;
 
@@ -55,18 +55,6 @@ fn common_float<const N: usize>(least: Option<DType>, inputs: [&Tensor; N]) -> D
         first if dtypes == [first; N] => first,
         _ => DType::F32,
     }
-}
-
-/// `x` with each symbolic extent replaced by that of `wanted`, which it must equal in a valid model.
-///
-/// A file often names equal extents differently, and an op's result then has no shape that tracing can find.
-fn tied(x: Tensor, wanted: &[Dim]) -> Result<Tensor> {
-    let own = x.all_extents()?;
-    if own.len() > wanted.len() || own.iter().all(|extent| extent.known().is_some()) {
-        return Ok(x);
-    }
-    let pairs = own.iter().zip(&wanted[wanted.len() - own.len()..]);
-    x.expand(pairs.map(|(&own, &wanted)| if own.known().is_some() { own } else { wanted }).collect::<Shape>())
 }
 
 /// An attribute's value that an op refuses makes the node unsupported.

@@ -2,7 +2,7 @@
 
 use opsmith::{Dim, Result, Tensor, ops};
 
-use super::{refusing_arguments, tied};
+use super::refusing_arguments;
 use crate::{Node, adapter, error};
 
 adapter! {
@@ -30,9 +30,13 @@ fn layer(node: &Node<'_>) -> Result<Vec<Tensor>> {
     };
     let (units, state) =
         (hidden * gates, if batch_first { [batch, sides, hidden] } else { [sides, batch, hidden] });
-    let optional =
-        |position, wanted: &[Dim]| node.optional(position)?.map(|own| tied(own, wanted)).transpose();
-    let (w, r) = (tied(node.input(1)?, &[sides, units, x.dim(-1)?])?, tied(r, &[sides, units, hidden])?);
+    let optional = |position, wanted: &[Dim]| {
+        node.optional(position)?.map(|own| ops::tie_extents(&own, wanted)).transpose()
+    };
+    let (w, r) = (
+        ops::tie_extents(&node.input(1)?, &[sides, units, x.dim(-1)?])?,
+        ops::tie_extents(&r, &[sides, units, hidden])?,
+    );
     let (bias, lengths, h) =
         (optional(3, &[sides, units * 2])?, optional(4, &[batch])?, optional(5, &state)?);
     let (bias, lengths, h) = (bias.as_ref(), lengths.as_ref(), h.as_ref());

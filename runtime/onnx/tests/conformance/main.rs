@@ -2,6 +2,7 @@
 
 mod models;
 mod nodes;
+mod recovered;
 
 use std::path::{Path, PathBuf};
 
