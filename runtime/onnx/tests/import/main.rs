@@ -6,6 +6,7 @@ mod control;
 mod inputs;
 mod manual;
 mod shapes;
+mod vision;
 #[path = "../../../../tests/onnx/writer.rs"]
 mod writer;
 

@@ -94,6 +94,8 @@ impl Probe<'_> {
         // These prove nothing equal, but show where an extent stops following its symbol.
         samples.extend(self.sample(Self::values(guess, |_| 1)));
         samples.extend(self.sample(Self::values(guess, |number| 2 * number + 3)));
+        // So far the second symbol was about twice the first, so half of it would pass for that one.
+        samples.extend(self.sample(Self::values(guess, |number| 48 * (guess.len() + 1 - number))));
         let ranks = |(_, results): &Sample| results.iter().map(|(_, shape)| shape.len()).collect::<Vec<_>>();
         let first = ranks(&samples[0]);
         samples.retain(|sample| ranks(sample) == first);
