@@ -96,6 +96,44 @@ fn warm_functions_allocate_nothing() -> Result<()> {
     Ok(())
 }
 
+#[cfg(feature = "vision")]
+fn warm_vision_ops_allocate_nothing() -> Result<()> {
+    let (x, few) = (Tensor::ones(DType::F32, [1, 4, 9, 9])?, Tensor::ones(DType::F32, [1, 4, 1, 1])?);
+    let (dense, depthwise) =
+        (Tensor::ones(DType::F32, [4, 4, 3, 3])?, Tensor::ones(DType::F32, [4, 1, 3, 3])?);
+    let conv = |x, weight, group| ops::conv(x, weight, None, &[], &[], &[], group, "SAME_UPPER");
+    let resize = |mode| {
+        ops::resize(
+            &x,
+            &[2.0; 2],
+            &[],
+            &[2, 3],
+            mode,
+            "half_pixel",
+            "floor",
+            "stretch",
+            false,
+            false,
+            0.0,
+            &[],
+            0.0,
+        )
+    };
+    let calls: [(&str, &dyn Fn() -> Result<Tensor>); 7] = [
+        ("dense", &|| conv(&x, &dense, 1)),
+        ("depthwise", &|| conv(&x, &depthwise, 4)),
+        ("few windows", &|| conv(&few, &dense, 1)),
+        ("transposed", &|| ops::conv_transpose(&x, &dense, None, &[2, 2], &[], &[], 1, "NOTSET", &[], &[])),
+        ("pool", &|| ops::max_pool(&x, &[2, 2], &[], &[], &[], "NOTSET", false)),
+        ("nearest", &|| resize("nearest")),
+        ("linear", &|| resize("linear")),
+    ];
+    for (name, call) in calls {
+        assert_eq!((0..20).map(|_| allocations(call)).min(), Some(0), "{name}");
+    }
+    Ok(())
+}
+
 // One test, since the pool belongs to the process.
 #[test]
 fn warm_calls_allocate_nothing_and_the_pool_is_bounded() -> Result<()> {
@@ -126,6 +164,8 @@ fn warm_calls_allocate_nothing_and_the_pool_is_bounded() -> Result<()> {
         .enter(|| ["cpu:0", "cpu:1", "gpu"].into_iter().try_for_each(warm_placed_calls_allocate_nothing))?;
 
     warm_functions_allocate_nothing()?;
+    #[cfg(feature = "vision")]
+    warm_vision_ops_allocate_nothing()?;
 
     let limit = 1 << 20;
     memory::set_pool_limit(limit);
