@@ -7,7 +7,7 @@ use opsmith_onnx::test_data::{Tolerance, check};
 const LEAST_PASSED: usize = 1300;
 
 /// Every case of these ops must pass, unless it has a dtype that opsmith lacks.
-const COMPLETE: [&str; 27] = [
+const COMPLETE: [&str; 29] = [
     "attention",
     "averagepool",
     "basic_conv",
@@ -30,11 +30,13 @@ const COMPLETE: [&str; 27] = [
     "lstm",
     "matmul",
     "maxpool",
+    "maxunpool",
     "nonzero",
     "quantizelinear",
     "resize",
     "rms_normalization",
     "tri",
+    "upsample",
 ];
 
 /// `CASES=word` runs only the cases whose names hold it, and prints why each was refused.
