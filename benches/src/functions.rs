@@ -134,7 +134,8 @@ fn growth() -> Outcome<()> {
     let wide = |x: Tensor, nodes: usize| {
         ops::concat(&(0..nodes).map(|index| &x + index as f64).collect::<Result<Vec<_>>>()?, 0)
     };
-    let shapes: [(&str, fn(Tensor, usize) -> Result<Tensor>); 2] = [("chain", chain), ("wide graph", wide)];
+    type Build = fn(Tensor, usize) -> Result<Tensor>;
+    let shapes: [(&str, Build); 2] = [("chain", chain), ("wide graph", wide)];
     for (name, build) in shapes {
         let time = |nodes: usize| -> Result<f64> {
             let start = Instant::now();

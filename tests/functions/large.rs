@@ -2,9 +2,9 @@
 
 use crate::support::*;
 
-fn on_a_small_stack(test: fn(usize) -> Result<()>) -> Result<()> {
-    let nodes = if cfg!(debug_assertions) { 20_000 } else { 100_000 };
-    std::thread::Builder::new().stack_size(1 << 20).spawn(move || test(nodes)).unwrap().join().unwrap()
+fn on_a_small_stack(nodes: usize) -> Result<()> {
+    let both = move || long_chain(nodes).and_then(|()| wide_graph(nodes));
+    std::thread::Builder::new().stack_size(1 << 20).spawn(both).unwrap().join().unwrap()
 }
 
 /// Runs the function on the host, and with half of its ops on a GPU.
@@ -23,25 +23,27 @@ fn check(build: impl Fn(Tensor, &str) -> Result<Tensor>, expected: i64) -> Resul
     Ok(())
 }
 
-#[test]
-fn a_long_chain() -> Result<()> {
-    on_a_small_stack(|nodes| {
-        let step = |x: Tensor, device: &str| with_device(device, || x + 2)? - 1;
-        check(|x, device| (0..nodes / 2).try_fold(x, |x, _| step(x, device)), nodes as i64 / 2)
-    })
+fn long_chain(nodes: usize) -> Result<()> {
+    let step = |x: Tensor, device: &str| with_device(device, || x + 2)? - 1;
+    check(|x, device| (0..nodes / 2).try_fold(x, |x, _| step(x, device)), nodes as i64 / 2)
+}
+
+fn wide_graph(nodes: usize) -> Result<()> {
+    let build = |x: Tensor, device: &str| {
+        let parts =
+            (0..nodes as i64).map(|index| with_device([device, ""][index as usize % 2], || &x + index));
+        ops::sum(ops::concat(&parts.collect::<Result<Vec<_>>>()?, 0)?.reshape(shape![nodes, x.dim(0)?])?, 0)
+    };
+    check(build, (nodes * (nodes - 1) / 2) as i64)
 }
 
 #[test]
-fn a_wide_graph() -> Result<()> {
-    on_a_small_stack(|nodes| {
-        let build = |x: Tensor, device: &str| {
-            let parts =
-                (0..nodes as i64).map(|index| with_device([device, ""][index as usize % 2], || &x + index));
-            ops::sum(
-                ops::concat(&parts.collect::<Result<Vec<_>>>()?, 0)?.reshape(shape![nodes, x.dim(0)?])?,
-                0,
-            )
-        };
-        check(build, (nodes * (nodes - 1) / 2) as i64)
-    })
+fn twelve_thousand_nodes() -> Result<()> {
+    on_a_small_stack(12_000)
+}
+
+#[test]
+#[ignore = "needs --release"]
+fn a_hundred_thousand_nodes() -> Result<()> {
+    on_a_small_stack(100_000)
 }

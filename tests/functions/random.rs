@@ -26,7 +26,7 @@ fn check(seed: u64, context: &Context) -> Result<()> {
         Function::trace(programs::args(), |inputs| programs::run(seed, inputs, &traced_state, devices))?;
     for config in configs(seed)? {
         let function = function.with_config(config);
-        for [n, m] in [[1, 1], [5, 3], [46, 45]].into_iter().take(2 + usize::from(seed % 4 == 0)) {
+        for [n, m] in [[1, 1], [5, 3], [46, 45]].into_iter().take(2 + usize::from(seed.is_multiple_of(4))) {
             let inputs = [noise([n, m], seed).to_device(device(2))?, noise([m], 1), noise([n, 1], 2)];
             let found = function.call_all(&inputs)?;
             let expected = programs::run(seed, inputs, &eager_state, devices)?;

@@ -126,7 +126,8 @@ fn a_shape_can_depend_on_data() -> Result<()> {
 
 #[test]
 fn a_symbolic_extent_is_never_read_as_a_number() {
-    let readers: [(&str, fn(&Tensor) -> usize); 4] = [
+    type Reader = fn(&Tensor) -> usize;
+    let readers: [(&str, Reader); 4] = [
         ("shape", |x| x.shape()[0]),
         ("len", Tensor::len),
         ("strides", |x| x.strides()[0] as usize),
