@@ -5,10 +5,13 @@ import sys
 import time
 from collections.abc import Callable
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
+
+if TYPE_CHECKING:
+    from onnxruntime import InferenceSession
 
 EPS = 1e-5
 MEAN = (0.485, 0.456, 0.406)
@@ -87,7 +90,7 @@ def xla(work: str, inputs: list[Array], threads: int) -> Call | None:
     return lambda: compiled(*arrays).block_until_ready()
 
 
-def session(model: str | bytes, threads: int) -> Any:
+def session(model: str | bytes, threads: int) -> "InferenceSession":
     """An ONNX Runtime session, with its default optimisations."""
     import onnxruntime as ort
 
