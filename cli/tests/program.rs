@@ -169,6 +169,8 @@ fn bench_invents_inputs_and_times_each_op() {
         "{text}"
     );
     folder.assert_fails("bench m.onnx --shape x=3,3", 1, "refuses invented inputs");
+    folder.write("image.onnx", model(17, graph(&["x: f32[1, 3, h, w]"], [node("y = Relu(x)")], &["y"])));
+    assert!(folder.stdout("bench image.onnx --seconds 0").contains("f32[1, 3, 128, 128]"));
 }
 
 #[test]
@@ -193,6 +195,7 @@ fn ops_and_check_know_the_registries() {
             .iter()
             .all(|word| text.contains(word))
     );
+    folder.assert_fails("ops Reshape", 1, "is supported, but by an adapter");
     assert!(folder.stdout("ops LeakyRelu").starts_with("leaky_relu(x: T, slope: f64) -> T"));
     let listed: Value = serde_json::from_str(&folder.stdout("ops --json")).unwrap();
     assert!(
@@ -235,6 +238,7 @@ fn test_tells_wrong_from_unsupported() {
 #[test]
 fn mistakes_have_their_own_codes_and_names_stay_text() {
     let folder = Folder::new();
+    folder.assert_fails("run m.onnx --inputs X=in.npy", 1, "the model has no input \"X\"");
     assert!(folder.stdout("--help").contains("Exit codes"));
     folder.assert_fails("run", 2, "Usage");
     folder.assert_fails("run m.onnx --device gpu:x", 2, "is not a device name");

@@ -50,7 +50,8 @@ fn declared_shape(input: &Port, size: usize) -> Result<Vec<usize>> {
     let declared = input.shape.as_ref().ok_or_else(|| {
         error!(Argument, "the model declares no shape for {:?}; give one with `--shape`", input.name)
     })?;
-    let batch = declared.iter().position(|size| matches!(size, Size::Dynamic(_)));
+    // The first free axis is the batch, unless a batch of 1 is fixed before it.
+    let batch = declared.iter().position(|size| matches!(size, Size::Dynamic(_) | Size::Fixed(1)));
     let extent = |(axis, declared): (usize, &Size)| match *declared {
         Size::Fixed(extent) => extent,
         Size::Dynamic(_) => {

@@ -59,6 +59,10 @@ fn find_ops(name: Option<&str>) -> Result<Vec<&'static OpDef>> {
     let is_named =
         |op: &&OpDef| op.name() == name || identity(op) == name || node_types(op).any(|bound| bound == name);
     let found: Vec<_> = op::all().into_iter().filter(is_named).collect();
+    if found.is_empty() && opsmith_onnx::supported()?.iter().any(|node| node.op_type == name) {
+        let fix = "`opsmith opt MODEL` shows the ops that it becomes";
+        return Err(error!(Argument, "{name:?} is supported, but by an adapter and not by one op; {fix}"));
+    }
     if found.is_empty() {
         let fix = "`opsmith ops` lists them; one of another crate is there only if that is linked, as by `use that_crate as _;`";
         return Err(error!(Argument, "no op is named or bound to {name:?}; {fix}"));

@@ -45,6 +45,14 @@ pub fn read_inputs(arguments: &[PathBuf], model: &Model) -> Result<Named> {
         });
         let (name, path) =
             named.map_or((None, argument.as_path()), |(name, path)| (Some(name), Path::new(path)));
+        if let (None, false, Some((typed, _))) = (name, path.exists(), path.to_string_lossy().split_once('='))
+        {
+            let names: Vec<_> = model.inputs().iter().map(|input| &input.name).collect();
+            return Err(error!(
+                Argument,
+                "{path:?} is no file, and the model has no input {typed:?}; use one of {names:?}"
+            ));
+        }
         let unreadable = |cause: io::Error| error!(File, "cannot read {path:?}: {cause}");
         let open = || File::open(path).map(BufReader::new);
         match (Format::of(path)?, name) {
@@ -80,6 +88,9 @@ fn only_input(model: &Model, path: &Path) -> Result<String> {
 
 /// Refuses, before the model runs, a file that could not take its outputs.
 pub fn check_destination(path: &Path, model: &Model) -> Result<()> {
+    if let Some(folder) = path.parent().filter(|folder| !folder.as_os_str().is_empty() && !folder.is_dir()) {
+        return Err(error!(File, "cannot write {path:?}: there is no folder {folder:?}; create it"));
+    }
     match model.outputs().len() {
         count @ (0 | 2..) if Format::of(path)? == Format::Npy => Err(error!(
             Argument,

@@ -145,7 +145,7 @@ impl Model {
     /// If its graph depends on the shapes or the values of its inputs: use [`function_for`](Self::function_for).
     pub fn function(&self) -> Result<Function> {
         self.declared_variant()?.map(|variant| variant.function.clone()).map_err(|reason| {
-            error!(Argument, "the model is not one function for all inputs, since {reason}; give it inputs, or bind that one")
+            error!(Argument, "the model is not one function for all inputs, since {reason}; give it example inputs, with `function_for` or the program's `--inputs`")
         })
     }
 

@@ -27,6 +27,9 @@ fn pad(node: &Node<'_>) -> Result<Tensor> {
     if listed.len() != 2 * axes.len() {
         return Err(error!(Shape, "it has {} pads for {} axes, not two for each", listed.len(), axes.len()));
     }
+    if let Some(pad) = listed.iter().find(|pad| pad.unsigned_abs() > 1 << 60) {
+        return Err(error!(Shape, "a pad of {pad} is more than any tensor holds; export the model again"));
+    }
     let (mode, mut pads) = (node.text("mode")?.unwrap_or("constant"), vec![0; 2 * rank]);
     let mut cuts = Vec::new();
     for (index, &axis) in axes.iter().enumerate() {

@@ -22,7 +22,9 @@ pub(crate) struct Folder {
 impl Folder {
     pub fn of(model: &Path) -> io::Result<Self> {
         let opened = fs::canonicalize(std::path::absolute(model)?.parent().unwrap_or(model))?;
-        Ok(Self { opened, real: fs::canonicalize(model)?.parent().map_or_else(PathBuf::new, Path::to_owned) })
+        // A pipe is in no folder.
+        let real = fs::canonicalize(model).ok().and_then(|path| Some(path.parent()?.to_owned()));
+        Ok(Self { real: real.unwrap_or_else(|| opened.clone()), opened })
     }
 
     /// The `len` bytes that a tensor's entries point to.

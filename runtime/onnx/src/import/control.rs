@@ -1,7 +1,7 @@
 //! `If`, `Loop` and `Scan`, as `cond` and `while_loop`.
 
 use opsmith::graph::{cond, while_loop};
-use opsmith::{DType, Dim, ErrorKind, Result, Shape, Tensor, ops, shape};
+use opsmith::{DType, Dim, ErrorKind, Result, Shape, Tensor, op, ops, shape};
 
 use super::Node;
 use super::importer::{Importer, Scope};
@@ -49,13 +49,13 @@ fn counted_loop(node: &Node<'_>, body: impl Fn(&[Tensor]) -> Result<Vec<Tensor>>
     let scalar = |position| node.optional(position)?.map(|tensor| tensor.reshape([])).transpose();
     let (limit, first_choice) = (scalar(0)?, scalar(1)?);
     let carried = (2..node.input_count()).map(|position| node.input(position));
-    let start = [Ok(first_choice.clone().unwrap_or(Tensor::scalar(true)))]
+    let start = [Ok(first_choice.unwrap_or(Tensor::scalar(true)))]
         .into_iter()
         .chain(carried)
         .collect::<Result<_>>()?;
     let goes_on = |step: &Tensor, state: &[Tensor]| {
-        // Without a first condition, those that the body gives are ignored.
-        let wants = if first_choice.is_some() { state[0].clone() } else { Tensor::scalar(true) };
+        // ONNX's text ignores the body's condition if there is no first one, but ONNX Runtime obeys it.
+        let wants = state[0].clone();
         limit.as_ref().map_or(Ok(wants.clone()), |limit| ops::and(ops::less(step, limit)?, &wants))
     };
     let step = |step: &Tensor, state: &[Tensor]| {
@@ -110,6 +110,24 @@ fn move_axis(x: &Tensor, from: isize, to: isize) -> Result<Tensor> {
     x.permute(order)
 }
 
+/// `now`, an extent of the value that a loop collects in `step`. It must be as in the step `before`.
+#[op(general, shape = kept_extent_shape, run = compare_extents)]
+fn kept_extent(step: Tensor<i64>, before: Tensor<i64>, now: Tensor<i64>) -> Tensor<i64>;
+
+fn kept_extent_shape(_: &[usize], _: &[usize], now: &[usize]) -> Vec<usize> {
+    now.to_vec()
+}
+
+fn compare_extents(step: &Tensor, before: &Tensor, now: &Tensor) -> Result<Tensor> {
+    match [step.item::<i64>()?, before.item()?, now.item()?] {
+        [step, before, now] if step > 0 && before != now => Err(error!(
+            Shape,
+            "an extent of what the loop collects changes from {before} to {now} in step {step}; pad each step's value to one shape"
+        )),
+        _ => Ok(now.clone()),
+    }
+}
+
 /// Loops over `step`, which takes the number of the step and the state. It gives the next state, and
 /// then values to collect. The result is the last state, and then each collection, stacked.
 fn repeat(
@@ -138,7 +156,7 @@ fn repeat(
     )?;
     let models: Vec<(DType, Vec<Option<usize>>)> = models.take();
 
-    // Each collection is carried flat, with the extents of its last item that are not fixed.
+    // Each collection is carried flat, with the extents of its items that are not fixed.
     let mut state = [vec![first.clone()], start].concat();
     for (dtype, shape) in &models {
         state.push(Tensor::zeros(*dtype, [0])?);
@@ -153,7 +171,7 @@ fn repeat(
             let len = extents.iter().fold(Dim::from(1), |len, &extent| len * extent);
             next.push(ops::concat(&[&state[next.len()], &item.reshape(shape![len])?], 0)?);
             for (extent, _) in extents.iter().zip(shape).filter(|(_, fixed)| fixed.is_none()) {
-                next.push(extent.to_tensor()?);
+                next.push(kept_extent(&state[0], &state[next.len()], extent.to_tensor()?)?);
             }
         }
         Ok(next)

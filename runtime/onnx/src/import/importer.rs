@@ -194,9 +194,13 @@ impl<'a> Importer<'a> {
         let troubles = self.troubles.get();
         match self.fill(&node, scope) {
             Ok(outputs) => {
-                let sources =
-                    if matches!(node.op_type(), "Shape" | "Size") { InputSet::default() } else { sources };
-                Ok(outputs.into_iter().map(|content| Value { content, sources }).collect())
+                // A shape that is known depends on no input, even if it is that of one.
+                let value = |content| {
+                    let is_constant = matches!(&content, Content::Tensor(tensor) if !tensor.is_traced());
+                    let is_known_shape = is_constant && matches!(node.op_type(), "Shape" | "Size");
+                    Value { content, sources: if is_known_shape { InputSet::default() } else { sources } }
+                };
+                Ok(outputs.into_iter().map(value).collect())
             }
             Err(_) if let Some((inputs, reason)) = node.need.take() => {
                 let mut need = self.need.borrow_mut();

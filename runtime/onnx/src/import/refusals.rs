@@ -6,7 +6,7 @@ use std::fmt::Write;
 use opsmith::Result;
 use rustc_hash::FxHashSet;
 
-use super::registry::{fillers, is_built_in};
+use super::registry::{EARLIEST_OPSET, LATEST_OPSET, fillers, is_built_in};
 use crate::error;
 use crate::file::{File, Graph, Node, Opsets};
 
@@ -37,7 +37,10 @@ pub(super) fn lacks_filler(file: &File, node: &Node, opsets: &Opsets) -> Result<
         {
             None
         }
-        [] if !is_built_in(domain, op_type, super::LATEST_OPSET) => Some("no op is bound to it".to_owned()),
+        [] if !is_built_in(domain, op_type, LATEST_OPSET) => Some("no op is bound to it".to_owned()),
+        _ if domain.is_empty() && !(EARLIEST_OPSET..=LATEST_OPSET).contains(&opset) => Some(format!(
+            "it is not known in opset {opset}; convert the model to one of {EARLIEST_OPSET} to {LATEST_OPSET} with `onnx.version_converter`"
+        )),
         _ => Some(format!("it is not known in opset {opset}")),
     })
 }

@@ -14,7 +14,7 @@ use super::{Node, bound};
 pub const LATEST_OPSET: i64 = 29;
 
 /// The oldest. Before it, broadcasting followed other rules.
-const EARLIEST_OPSET: i64 = 7;
+pub(super) const EARLIEST_OPSET: i64 = 7;
 
 /// What [`adapter!`](crate::adapter) registers.
 #[derive(Debug)]

@@ -89,7 +89,7 @@ fn absurd_sizes_take_no_memory() -> Result<()> {
         node("y = Neg(flat)"),
     ];
     let model = import(17, graph(&[], nodes, &["y"]).with("size", ints(&[1 << 24, 1 << 24])))?;
-    assert_eq!(model.run([("", &ramp(&[])); 0]).unwrap_err().kind(), ErrorKind::Memory);
+    assert_eq!(model.run(None::<(&str, &Tensor)>).unwrap_err().kind(), ErrorKind::Memory);
     Ok(())
 }
 

@@ -65,3 +65,26 @@ fn a_function_takes_attributes_and_defaults() -> Result<()> {
     assert_eq!([numbers(&outputs["a"]), numbers(&outputs["b"])], [[-1.0], [-2.0]]);
     Ok(())
 }
+
+#[test]
+fn the_bodys_condition_stops_a_loop_that_has_no_first_one() -> Result<()> {
+    let body = [node("more = Less(step, two)"), node("next = Add(v, v)")];
+    let body = graph(&["step", "go", "v"], body, &["more", "next"]);
+    let graph = graph(&["x: f32[1]"], [node("y = Loop(ten, , x)").subgraph("body", body)], &["y"]);
+    let model = import(17, graph.with("two", Tensor::scalar(2i64)).with("ten", Tensor::scalar(10i64)))?;
+    assert_eq!(numbers(&model.run([("x", &floats(&[1.0]))])?[0]), [8.0]);
+    Ok(())
+}
+
+#[test]
+fn a_loop_cannot_collect_values_of_different_shapes() -> Result<()> {
+    let body = [node("len = Gather(lens, step)"), node("item = Range(zero, len, one)")];
+    let body = graph(&["step", "go"], body, &["go", "item"]);
+    let graph = graph(&["lens: i64[3]"], [node("y = Loop(three, )").subgraph("body", body)], &["y"]);
+    let constants = [("zero", 0i64), ("one", 1), ("three", 3)];
+    let model =
+        import(17, constants.iter().fold(graph, |all, &(name, x)| all.with(name, Tensor::scalar(x))))?;
+    assert_eq!(model.run([("lens", &ints(&[2, 2, 2]))])?[0].shape(), [3, 2]);
+    assert_fails(model.run([("lens", &ints(&[1, 3, 2]))]), ErrorKind::Shape, "from 1 to 3 in step 1");
+    Ok(())
+}

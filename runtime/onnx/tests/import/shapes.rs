@@ -70,3 +70,20 @@ fn shapes_can_come_from_data() -> Result<()> {
     );
     Ok(())
 }
+
+#[test]
+fn a_shape_that_an_input_decides_can_be_an_attribute() -> Result<()> {
+    let nodes = [node("steps = Range(zero, n, one)"), node("k = Shape(steps)"), node("y, at = TopK(x, k)")];
+    let graph = graph(&["x: f32[m]", "n: i64[]"], nodes, &["y"]);
+    let model = import(17, graph.with("zero", Tensor::scalar(0i64)).with("one", Tensor::scalar(1i64)))?;
+    for (n, expected) in [(1i64, &[4.0][..]), (2, &[4.0, 3.0])] {
+        assert_eq!(numbers(&model.run([("x", &ramp(&[5])), ("n", &Tensor::scalar(n))])?[0]), expected);
+    }
+    Ok(())
+}
+
+#[test]
+fn pads_that_overflow_are_refused() {
+    let graph = graph(&["x: f32[n]"], [node("y = Pad(x, pads)").text("mode", "wrap")], &["y"]);
+    assert_fails(import(19, graph.with("pads", ints(&[i64::MAX; 2]))), ErrorKind::Shape, "a pad of");
+}
