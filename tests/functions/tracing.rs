@@ -289,3 +289,29 @@ fn a_panic_or_an_error_ends_the_trace() -> Result<()> {
     assert_eq!((Tensor::scalar(1f32) + 1.0)?.item::<f32>()?, 2.0);
     Ok(())
 }
+
+#[test]
+fn symbols_that_an_op_ties_to_numbers_do_not_fix_the_others() -> Result<()> {
+    let ones = |shape: &[usize]| Tensor::ones(DType::F32, shape);
+    let args = [Arg::f32(["batch", "d"]), Arg::f32(["out", "k"])];
+    let rows = Function::trace(args, |[x, w]| ops::linear(&x, &w, Some(&ones(&[4])?))?.dim(0)?.to_tensor())?;
+    assert_eq!(rows.call_all(&[ones(&[3, 2])?, ones(&[4, 2])?])?[0].item::<i64>()?, 3);
+    let prepend =
+        Function::trace([Arg::f32(["b", "t", "d"])], |[x]| ops::concat(&[&ones(&[1, 1, 7])?, &x], 1))?;
+    assert_eq!(prepend.call_all(&[ones(&[1, 5, 7])?])?[0].shape(), [1, 6, 7]);
+    Ok(())
+}
+
+#[test]
+fn a_failed_call_has_no_effect_that_was_traced_after_the_failing_op() -> Result<()> {
+    let calls = Variable::new(&Tensor::scalar(0f32))?;
+    let function = Function::trace([Arg::f32(["n"]), Arg::f32(["m"])], |[x, y]| {
+        let sum = ops::relu((x + y)?)?;
+        calls.assign_add(1.0).map(|()| sum)
+    })?;
+    let call =
+        |m: usize| function.call_all(&[Tensor::ones(DType::F32, [2])?, Tensor::ones(DType::F32, [m])?]);
+    assert!(call(3).is_err() && call(2).is_ok());
+    assert_eq!(calls.read()?.item::<f32>()?, 1.0);
+    Ok(())
+}

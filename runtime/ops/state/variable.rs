@@ -18,6 +18,11 @@ pub struct Variable {
 impl Variable {
     /// A variable on the device that the scope asks for, or else beside `initial`.
     pub fn new(initial: &Tensor) -> Result<Self> {
+        if initial.is_traced() && initial.all_extents()?.iter().any(|extent| extent.known().is_none()) {
+            return Err(crate::Error::shape(
+                "a variable has one shape, but this tensor's differs from call to call; give its `Arg` fixed extents",
+            ));
+        }
         Ok(Self::with_type(ops::new_variable(initial)?, initial.dtype(), initial.shape()))
     }
 

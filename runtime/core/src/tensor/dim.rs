@@ -15,11 +15,15 @@ use crate::{DType, Result, ops};
 /// An extent. In eager code it is a number. In a trace it may stand for one that each call chooses.
 ///
 /// It has `+`, `-`, `*` and `/`, also with a `usize`. A result that is negative, too large or
-/// divided by 0 is an error where it is used.
-#[derive(Clone, Copy, PartialEq, Eq)]
+/// divided by 0 is an error where it is used. Symbolic ones have the arithmetic of `i64` instead, in
+/// which a division by 0 gives 0: only a negative extent that reaches a view is an error.
+///
+/// It has no `==`, which could not answer for a symbolic one. Compare [`known`](Self::known) numbers, or
+/// the tensors of [`to_tensor`](Self::to_tensor).
+#[derive(Clone, Copy)]
 pub struct Dim(Repr);
 
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy)]
 enum Repr {
     Known(usize),
     /// The serial number of a tensor in [`SYMBOLIC`].

@@ -31,7 +31,7 @@ struct Scheduler<'a> {
 pub(super) fn schedule(graph: &Graph) -> Result<Routine> {
     let (is_early, part_of) = (vec![false; graph.id_bound()], vec![None; graph.id_bound()]);
     let mut this = Scheduler { graph, constants: FxHashMap::default(), is_early, part_of, parts: Vec::new() };
-    graph.order()?.into_iter().try_for_each(|id| this.add(id))?;
+    effects_last(graph)?.into_iter().try_for_each(|id| this.add(id))?;
     let stages = this.parts.iter().enumerate().map(|(index, part)| match *part {
         Part::Segment(device, ref nodes) => this.segment(index, device, nodes),
         Part::Single(id) => {
@@ -39,6 +39,20 @@ pub(super) fn schedule(graph: &Graph) -> Result<Routine> {
         }
     });
     Ok(this.routine(stages.collect()))
+}
+
+/// An order in which an effect waits for every node that does not depend on it. So a call that fails
+/// leaves few effects behind, wherever the passes have put their nodes.
+fn effects_last(graph: &Graph) -> Result<Vec<NodeId>> {
+    let (mut order, mut effects_needed) = (graph.order()?, vec![0; graph.id_bound()]);
+    for &id in &order {
+        let node = &graph[id];
+        let before = node.inputs().iter().map(|input| &input.node).chain(node.control_inputs());
+        let most = before.map(|before| effects_needed[before.index()]).max().unwrap_or(0);
+        effects_needed[id.index()] = most + usize::from(node.is_stateful());
+    }
+    order.sort_by_key(|id| effects_needed[id.index()]);
+    Ok(order)
 }
 
 /// A stage with the values that it reads and makes.

@@ -24,7 +24,7 @@ pub fn rotary_embedding(x: &Tensor, cos: &Tensor, sin: &Tensor, interleaved: boo
     } else {
         turn(&part, [2.into(), pairs], -2, cos, sin)
     }?;
-    if width.known().is_some() && width == pairs * 2 {
+    if width.known().is_some() && width.known() == (pairs * 2).known() {
         return Ok(turned);
     }
     ops::concat(&[turned, x.narrow(-1, pairs * 2, width - pairs * 2)?], -1)

@@ -35,7 +35,9 @@ pub fn gemm(
     let x = if trans_a && a.rank() > 1 { a.transpose(-2, -1)? } else { a.clone() };
     let weight = if trans_b { b.clone() } else { b.transpose(0, 1)? };
     let columns = weight.dim(0)?;
-    let is_bias = |c: &Tensor| beta == 1.0 && c.rank() == 1 && c.dim(0).is_ok_and(|len| len == columns);
+    let is_same = |a: Dim, b: Dim| a.known().is_some() && a.known() == b.known();
+    let is_bias =
+        |c: &Tensor| beta == 1.0 && c.rank() == 1 && c.dim(0).is_ok_and(|len| is_same(len, columns));
     if alpha == 1.0 && c.is_none_or(is_bias) {
         return ops::linear(x, &weight, c);
     }
@@ -53,7 +55,7 @@ pub fn gemm(
     if let Some(c) = c {
         let (extents, mut c) = (result.all_extents()?, scaled(wide(c)?, beta)?);
         // `add` would let `c` broadcast the product too, which `expand` refuses.
-        let fits = |(own, wanted): (&Dim, &Dim)| own == wanted || own.known() == Some(1);
+        let fits = |(own, wanted): (&Dim, &Dim)| is_same(*own, *wanted) || own.known() == Some(1);
         if !c.all_extents()?.iter().rev().zip(extents.iter().rev()).all(fits) {
             c = c.expand(Shape::from_iter(extents))?;
         }

@@ -53,8 +53,16 @@ fn guesses(count: usize, numbers: &[usize]) -> impl Iterator<Item = Vec<Guess>> 
     // The largest first: a 1 would fit by broadcasting, and say less.
     let numbers = numbers.iter().rev().take(PAIRED_SYMBOLS).map(|&number| Guess::Pinned(number));
     let pinned = numbers.clone().flat_map(move |number| (0..few).map(move |symbol| with(symbol, number)));
+    let pins = numbers.clone().flat_map(move |number| (0..few).map(move |symbol| (symbol, number)));
+    let twice_pinned = pins.clone().flat_map(move |(first, number)| {
+        pins.clone().filter(move |&(second, _)| second > first).map(move |(second, other)| {
+            let mut guess: Vec<_> = with(first, number);
+            guess[second] = other;
+            guess
+        })
+    });
     let uniform = [Guess::Free(0)].into_iter().chain(numbers).map(move |guess| vec![guess; count]);
-    [with(0, Guess::Free(0))].into_iter().chain(pairs).chain(pinned).chain(uniform)
+    [with(0, Guess::Free(0))].into_iter().chain(pairs).chain(pinned).chain(uniform).chain(twice_pinned)
 }
 
 impl Probe<'_> {
@@ -87,7 +95,9 @@ impl Probe<'_> {
         let scales = [2, 48, 5040, 1 << (32 / most).min(26)];
         let at_scale = |scale: usize| self.sample(Self::values(guess, |number| scale * (number + 1))).ok();
         let mut samples: Vec<_> = scales.into_iter().filter_map(at_scale).collect();
-        let is_varied = samples.len() > 1;
+        // Of several pinned symbols, some may be free in truth, and what follows those would pass for fixed.
+        let pins = guess.iter().filter(|guess| matches!(guess, Guess::Pinned(_))).count();
+        let is_varied = samples.len() > 1 && pins <= 1;
         if samples.is_empty() {
             return None;
         }
