@@ -90,9 +90,12 @@ fn program(seed: u64, inputs: &[Tensor], captured: &Tensor) -> Result<Vec<Tensor
     Ok([pools.floats, pools.integers].concat())
 }
 
+/// Sorted, since an effect waits for the ops that do not depend on it.
 fn calls(report: &Report) -> Vec<(&'static str, Device, Rule)> {
     let calls = report.events.iter().filter(|event| !["copy", "to_device", "to_vec"].contains(&event.op));
-    calls.map(|event| (event.op, event.device, event.rule)).collect()
+    let mut calls: Vec<_> = calls.map(|event| (event.op, event.device, event.rule)).collect();
+    calls.sort_by_cached_key(|call| format!("{call:?}"));
+    calls
 }
 
 fn contents(tensors: &[Tensor]) -> Result<Vec<(Device, Vec<f32>)>> {
