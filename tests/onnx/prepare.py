@@ -48,6 +48,8 @@ def write_node_cases(folder: Path) -> None:
     with warnings.catch_warnings(action="ignore"):
         cases = node.collect_testcases(None)
     for case in cases:
+        assert case.model is not None
+        assert case.data_sets is not None
         for index, (inputs, outputs) in enumerate(case.data_sets):
             write_case(folder / case.name / f"test_data_set_{index}", inputs, outputs)
         (folder / case.name / "model.onnx").write_bytes(case.model.SerializeToString())
