@@ -315,3 +315,21 @@ fn a_failed_call_has_no_effect_that_was_traced_after_the_failing_op() -> Result<
     assert_eq!(calls.read()?.item::<f32>()?, 1.0);
     Ok(())
 }
+
+#[test]
+fn a_trace_survives_a_panic_that_it_catches_from_a_branch() -> Result<()> {
+    let function = Function::trace([Arg::f32(["n"]), Arg::scalar(DType::Bool)], |[x, choice]| {
+        let branch = || opsmith::graph::cond(&choice, || panic!("in a branch"), || Ok(x.clone()));
+        assert!(std::panic::catch_unwind(std::panic::AssertUnwindSafe(branch)).is_err());
+        &x + 1.0
+    })?;
+    let [y] = function.call([&Tensor::from_slice(&[1f32]), &Tensor::scalar(true)])?;
+    assert_eq!(y.to_vec::<f32>()?, [2.0]);
+    Ok(())
+}
+
+#[test]
+fn a_variable_cannot_have_a_symbolic_shape() {
+    let error = Function::trace([Arg::f32(["n"])], |[x]| Variable::new(&x)?.read()).unwrap_err();
+    assert!(error.to_string().contains("a variable has one shape"), "{error}");
+}

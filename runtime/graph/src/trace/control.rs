@@ -1,5 +1,6 @@
 //! Control flow that works eagerly and in a trace.
 
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::sync::Arc;
 
 use opsmith_core::{DType, Dim, Result, Tensor};
@@ -114,9 +115,7 @@ fn free_changed_extents(step: &Region, types: &mut [Type], is_free: &mut [Vec<bo
 pub fn colocate<R>(label: &str, work: impl FnOnce() -> Result<R>) -> Result<R> {
     let Some(tracer) = Tracer::current() else { return work() };
     tracer.0.borrow_mut().labels.push(label.into());
-    let result = work();
-    tracer.0.borrow_mut().labels.pop();
-    result
+    finally(work, || _ = tracer.0.borrow_mut().labels.pop())
 }
 
 /// In a trace, runs at once those of the ops in `work` that have only small real tensors as inputs and
@@ -124,9 +123,13 @@ pub fn colocate<R>(label: &str, work: impl FnOnce() -> Result<R>) -> Result<R> {
 pub fn folding<R>(work: impl FnOnce() -> Result<R>) -> Result<R> {
     let Some(tracer) = Tracer::current() else { return work() };
     let before = std::mem::replace(&mut tracer.0.borrow_mut().folds, true);
-    let result = work();
-    tracer.0.borrow_mut().folds = before;
-    result
+    finally(work, || tracer.0.borrow_mut().folds = before)
+}
+
+fn finally<R>(work: impl FnOnce() -> R, undo: impl FnOnce()) -> R {
+    let result = catch_unwind(AssertUnwindSafe(work));
+    undo();
+    result.unwrap_or_else(|panic| resume_unwind(panic))
 }
 
 /// Whether two extents are known to be equal in every call. `false` does not say that they differ.

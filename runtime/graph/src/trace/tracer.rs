@@ -1,6 +1,7 @@
 //! Records a thread's calls as nodes.
 
 use std::cell::RefCell;
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::rc::Rc;
 use std::sync::Arc;
 
@@ -162,9 +163,11 @@ impl Tracer {
             drop(state);
             body(inputs?)?.iter().map(|result| self.0.borrow_mut().value(result)).collect::<Result<Vec<_>>>()
         };
-        let results = run();
+        // The frame must go even in a panic, which the trace around it may catch.
+        let results = catch_unwind(AssertUnwindSafe(run));
         let frame = self.0.borrow_mut().frames.drain(depth..).next().expect("the frame was pushed above");
         *graph = frame.graph;
+        let results = results.unwrap_or_else(|panic| resume_unwind(panic));
         // A made-up answer is the likely cause of any other error.
         frame.trace.misuse().map_or(Ok(()), |misuse| Err(misuse.clone()))?;
         let captures = frame.captures.into_iter().map(|(outer, _)| outer).collect();

@@ -19,8 +19,8 @@ use crate::op::{Attribute, Kernel};
 use crate::simd::prefetch;
 use crate::{DType, Result};
 
-/// The elements that elementwise calls take at a time.
-const TILE: usize = 512;
+/// The elements that elementwise calls take at a time. Fewer cost more in calls, and more leave the cache.
+const TILE: usize = 1024;
 
 /// Fewer elements than this are in the cache anyway.
 const WORTH_FUSING: usize = 2048;
