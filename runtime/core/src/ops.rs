@@ -1,4 +1,4 @@
-//! The ops behind [`Tensor`](crate::Tensor)'s own operators and methods.
+//! The ops behind [`Tensor`]'s own operators and methods.
 #![expect(unsafe_code, reason = "linkme puts each op in a link section")]
 
 use crate::cpu::Cpu;

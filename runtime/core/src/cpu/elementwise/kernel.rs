@@ -24,13 +24,31 @@ pub(crate) unsafe fn kernel<K: Elementwise<T>, T: Element, L: Isa>(
     len: usize,
     attributes: &[Attribute<'_>],
 ) {
-    let mut bulk = 0;
-    // SAFETY: the caller's promise, and the bulk is whole values.
+    // SAFETY: the caller's promise.
     unsafe {
         if const { has_wide_loops::<L>() } && len >= L::X4::LEN {
-            bulk = len - len % L::X4::LEN;
-            run::<K, T, L::X4, true>(inputs, outputs, 0, bulk, attributes);
+            run_long::<K, T, L>(inputs, outputs, len, attributes);
+        } else if len > 0 {
+            run::<K, T, L::X1, false>(inputs, outputs, 0, len, attributes);
         }
+    }
+}
+
+/// It is apart so that a short call saves no registers.
+///
+/// # Safety
+/// As for [`Entry`], and `len` is at least four registers.
+#[inline(never)]
+unsafe fn run_long<K: Elementwise<T>, T: Element, L: Isa>(
+    inputs: *const *mut u8,
+    outputs: *const *mut u8,
+    len: usize,
+    attributes: &[Attribute<'_>],
+) {
+    let bulk = len - len % L::X4::LEN;
+    // SAFETY: the caller's promise, and the bulk is whole values.
+    unsafe {
+        run::<K, T, L::X4, true>(inputs, outputs, 0, bulk, attributes);
         if bulk < len {
             run::<K, T, L::X1, false>(inputs, outputs, bulk, len, attributes);
         }
