@@ -1,7 +1,7 @@
 //! Cuts a graph into stages, and gives registers to the values that pass between them.
 
 use opsmith_core::op::Backend;
-use opsmith_core::placement::{MAX_PINNED_ELEMENTS, Rule};
+use opsmith_core::placement::Rule;
 use opsmith_core::staging::TapeBuilder;
 use opsmith_core::{Device, Result, Tensor};
 use rustc_hash::FxHashMap;
@@ -57,12 +57,6 @@ fn effects_last(graph: &Graph) -> Result<Vec<NodeId>> {
 
 /// A stage with the values that it reads and makes.
 type Draft = (Vec<ValueId>, Work, Vec<ValueId>);
-
-fn is_small_integer(ty: &Type) -> bool {
-    ty.dtype().is_integer()
-        && !ty.is_resource()
-        && ty.fixed_len().is_some_and(|len| len <= MAX_PINNED_ELEMENTS)
-}
 
 impl Scheduler<'_> {
     fn add(&mut self, id: NodeId) -> Result<()> {
@@ -120,7 +114,7 @@ impl Scheduler<'_> {
                 .placement()
                 .is_some_and(|placement| placement.device == Device::HOST && placement.rule != Rule::Fallback)
             && node.inputs().iter().all(|input| is_on_host(input) && !graph.type_of(*input).is_resource())
-            && node.output_types().all(is_small_integer)
+            && node.output_types().all(Type::is_small_integer)
     }
 
     /// The CPU device of a node that a segment can hold.

@@ -4,6 +4,7 @@ use std::fmt;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
+use opsmith_core::placement::MAX_PINNED_ELEMENTS;
 use opsmith_core::shape::Dims;
 use opsmith_core::{DType, Tensor};
 
@@ -134,6 +135,13 @@ impl Type {
     /// The number of elements, if every extent is fixed.
     pub fn fixed_len(&self) -> Option<usize> {
         self.shape.iter().try_fold(1usize, |len, extent| Some(len.saturating_mul(extent.fixed()?)))
+    }
+
+    /// Whether it may hold extents: arithmetic on those is done while a shape is bound.
+    pub(crate) fn is_small_integer(&self) -> bool {
+        self.dtype().is_integer()
+            && !self.is_resource
+            && self.fixed_len().is_some_and(|len| len <= MAX_PINNED_ELEMENTS)
     }
 
     /// Whether one tensor could have both types.

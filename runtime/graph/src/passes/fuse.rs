@@ -2,7 +2,7 @@ use std::sync::Arc;
 
 use opsmith_core::Result;
 use opsmith_core::op::Kind;
-use opsmith_core::placement::{Handler, MAX_PINNED_ELEMENTS, Placement};
+use opsmith_core::placement::{Handler, Placement};
 use opsmith_core::staging::TapeBuilder;
 use opsmith_macros::pass;
 use rustc_hash::FxHashMap;
@@ -56,15 +56,12 @@ fn chains(graph: &Graph, max_ops: usize) -> Result<Vec<Vec<NodeId>>> {
 fn fusable(graph: &Graph, id: NodeId) -> Option<(&Type, Placement)> {
     let (node, placement) = (&graph[id], graph[id].placement()?);
     let (NodeKind::Op(call), Some(ty)) = (node.kind(), node.output_types().next()) else { return None };
-    // Arithmetic on extents is done while a shape is bound.
-    let may_be_extents =
-        ty.dtype().is_integer() && ty.fixed_len().is_some_and(|len| len <= MAX_PINNED_ELEMENTS);
     let is_fusable = matches!(call.op().signature().kind, Kind::Elementwise | Kind::Rowwise)
         && TapeBuilder::supports(call)
         && placement.handler() == Handler::Cpu
         && graph.is_pure(id)
         && node.output_types().all(|other| other.shape() == ty.shape())
-        && !may_be_extents;
+        && !ty.is_small_integer();
     is_fusable.then_some((ty, placement))
 }
 
