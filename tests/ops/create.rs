@@ -11,7 +11,7 @@ const DRAWS: i64 = 40_001;
 
 #[test]
 fn fill_has_the_dtype_of_its_value() -> Result<()> {
-    for dtype in DType::ALL {
+    for dtype in DType::ELEMENTS {
         for shape in [&[][..], &[2, 0], &[3, 5]] {
             let found = ops::fill(vector(dtype, &[0.0, 1.0])?.slice(0, 1..)?, shape)?;
             assert_eq!((found.dtype(), found.rank()), (dtype, shape.len()));

@@ -18,7 +18,7 @@ const COMPARISONS: [Comparison; 6] = [
 #[test]
 fn every_pair_compares_as_plain_numbers_do() {
     at_each_level(|| {
-        for dtype in DType::ALL {
+        for dtype in DType::ELEMENTS {
             let tensor = vector(dtype, &[-INF, -3.0, -0.0, 0.0, 1.0, 200.0, INF, NAN, 1.5])?;
             let numbers = values(&tensor)?;
             for (op, plain) in &COMPARISONS[..if dtype == DType::Bool { 2 } else { 6 }] {

@@ -33,7 +33,7 @@ fn dtype_list(op: &'static OpDef) -> String {
     };
     let (mut left, mut names) = (dtypes(op), Vec::new());
     for group in ["all", "numbers", "floats", "signed"] {
-        if DType::ALL.iter().all(|dtype| !is_member(group, dtype) || left.contains(dtype)) {
+        if DType::ELEMENTS.iter().all(|dtype| !is_member(group, dtype) || left.contains(dtype)) {
             left.retain(|dtype| !is_member(group, dtype));
             names.push(group);
         }

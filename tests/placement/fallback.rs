@@ -1,29 +1,50 @@
-//! The fallback slot, filled with a mock.
+//! The fallback handler, with a mock runtime behind it.
 
-use opsmith::op::{OpDef, TensorCall};
-use opsmith::placement::{FallbackHandler, Handler, Rule, Scope, Strictness};
+use opsmith::fallback::{self, Equivalent, FallbackTensor, Input, Program, Region, Runtime};
+use opsmith::op::OpDef;
+use opsmith::placement::{Handler, Rule, Scope, Strictness};
 use opsmith::prelude::*;
+use opsmith::staging::OpCall;
 use opsmith::{Error, ErrorKind};
 
 use crate::support::*;
 
-/// Supports everything but `u8`.
-struct Mock(fn(&TensorCall<'_>) -> Result<Vec<Tensor>>);
+/// Stands in for everything but `u8`, with an op whose name is the whole call.
+#[derive(Clone, Copy)]
+struct Mock(fn(&[&Tensor]) -> Result<Vec<Tensor>>);
 
-impl FallbackHandler for Mock {
-    fn supports(&self, _: &OpDef, dtype: DType) -> bool {
-        // A handler may enter scopes of its own.
+impl Runtime for Mock {
+    fn prefix(&self) -> &'static str {
+        "mock"
+    }
+
+    fn adopt(&self, _: Tensor) -> Result<FallbackTensor> {
+        unreachable!("nothing is handed over")
+    }
+
+    fn compile(&self, _: &Region, _: &[Input]) -> Result<Box<dyn Program>> {
+        Ok(Box::new(*self))
+    }
+
+    fn stands_in_for(&self, _: &OpDef, dtype: DType) -> bool {
+        // A runtime may enter scopes of its own.
         with_device("cpu", || Ok(dtype != DType::U8)).unwrap()
     }
 
-    fn run(&self, call: &TensorCall<'_>) -> Result<Vec<Tensor>> {
-        self.0(call)
+    fn equivalent(&self, call: &OpCall, ranks: &[usize]) -> Result<Equivalent> {
+        Ok(Equivalent { op: fallback::op(format!("mock.{call} {ranks:?}")), constants: Vec::new() })
     }
 }
 
-const TIMES_TEN: Mock = Mock(|call| {
-    assert_eq!(call.input(0)[0].device(), Device::HOST);
-    Ok(vec![(&call.input(0)[0] * 10)?])
+impl Program for Mock {
+    fn run(&self, inputs: &[&Tensor]) -> Result<Vec<Tensor>> {
+        self.0(inputs)
+    }
+}
+
+const TIMES_TEN: Mock = Mock(|inputs| {
+    assert_eq!(inputs[0].device(), Device::HOST);
+    Ok(vec![(inputs[0] * 10)?])
 });
 
 #[op(reduce, dtypes(f32))]
@@ -64,15 +85,9 @@ fn it_runs_on_the_host_what_no_device_can() -> Result<()> {
 
 #[test]
 fn it_gets_the_op_its_axes_and_its_attributes() -> Result<()> {
-    let mock = Mock(|call| {
-        assert_eq!((call.op(), call.axes()), (scaled_sum::def(), &[1][..]));
-        assert!(
-            matches!(call.attributes(), [opsmith::op::Attribute::Scalar(scale)] if scale.to_string() == "0.5")
-        );
-        Ok(vec![ops::sum(&call.input(0)[0], call.axes())?])
-    });
-    enter(machine().fallback(mock), || {
+    enter(machine().fallback(Mock(|inputs| Ok(vec![ops::sum(inputs[0], 1)?]))), || {
         assert_on(&scaled_sum(Tensor::full(1f64, [2, 3])?, -1, 0.5)?, CPU0, &[3f64; 2]);
+        assert_eq!(Context::current().fallbacks()[0].name, "mock.scaled_sum{axes = [-1], scale = 0.5} [2]");
         Ok(())
     })
 }
@@ -99,7 +114,7 @@ fn it_is_not_offered_everything() -> Result<()> {
 #[test]
 fn its_results_are_checked() -> Result<()> {
     for (mock, expected) in [
-        (Mock(|_| Ok(vec![])), "its handler must give 1 results, not 0"),
+        (Mock(|_| Ok(vec![])), "its runtime must give 1 results, not 0"),
         (
             Mock(|_| Ok(vec![floats(&[1.0; 2])])),
             "result 0 is f32[2], but the op declares f32[1]; make them agree",

@@ -54,7 +54,8 @@ fn large_tensors_are_shared_among_threads() -> Result<()> {
 #[test]
 fn every_cast_matches_the_scalar_rule() -> Result<()> {
     check(500, |random| {
-        let (from, to, shape) = (random.pick(&DType::ALL), random.pick(&DType::ALL), random.shape(3000));
+        let (from, to, shape) =
+            (random.pick(&DType::ELEMENTS), random.pick(&DType::ELEMENTS), random.shape(3000));
         let x = random.tensor(from, &shape)?;
         assert_holds(&ops::cast(&x, to)?, &shape, values(&x));
         Ok(())

@@ -14,7 +14,7 @@ fn path(name: &str) -> PathBuf {
 fn any_tensor_survives_a_round_trip() -> Result<()> {
     check(12, |random| {
         let shape = random.shape(500);
-        let tensors = DType::ALL.map(|dtype| (dtype.name(), random.tensor(dtype, &shape).unwrap()));
+        let tensors = DType::ELEMENTS.map(|dtype| (dtype.name(), random.tensor(dtype, &shape).unwrap()));
         file::save(path("round trip"), tensors.iter().map(|(name, tensor)| (name, tensor)))?;
         let loaded = file::load(path("round trip"))?;
         for (name, tensor) in &tensors {

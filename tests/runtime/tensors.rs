@@ -23,7 +23,7 @@ fn a_vector_and_its_views_share_memory() -> Result<()> {
 #[test]
 fn a_copy_or_reshape_of_any_view_keeps_the_order() -> Result<()> {
     check(400, |random| {
-        let (dtype, shape) = (random.pick(&DType::ALL), random.shape(20_000));
+        let (dtype, shape) = (random.pick(&DType::ELEMENTS), random.shape(20_000));
         let x = random.tensor(dtype, &shape)?;
         assert_holds(&x.contiguous()?, &shape, values(&x));
         let cut = random.below(shape.len() + 1);

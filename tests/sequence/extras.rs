@@ -13,7 +13,7 @@ fn random_shape(random: &mut Random, least_rank: usize) -> Vec<usize> {
 #[test]
 fn triangles() {
     random_cases(60, |random| {
-        let (shape, dtype, upper) = (random_shape(random, 2), random.pick(&DType::ALL), random.0.bool());
+        let (shape, dtype, upper) = (random_shape(random, 2), random.pick(&DType::ELEMENTS), random.0.bool());
         let (x, k) = (random.integers(dtype, &shape)?, random.pick(&[i64::MIN, -2, -1, 0, 1, 3, i64::MAX]));
         let exact = indices_of(&shape).zip(values(&x)?).map(|(at, value)| {
             let diagonal = at[at.len() - 1] as i64 - at[at.len() - 2] as i64;
@@ -27,7 +27,7 @@ fn triangles() {
 #[test]
 fn indices_of_what_is_not_zero() -> Result<()> {
     random_cases(60, |random| {
-        let (shape, dtype) = (random_shape(random, 0), random.pick(&DType::ALL));
+        let (shape, dtype) = (random_shape(random, 0), random.pick(&DType::ELEMENTS));
         let x = random.integers(dtype, &shape)?;
         let places: Vec<_> = indices_of(&shape).zip(values(&x)?).filter(|(_, value)| *value != 0.0).collect();
         let found = ops::non_zero(&x)?;

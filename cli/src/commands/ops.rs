@@ -26,11 +26,11 @@ fn dtypes(op: &OpDef, backend: Backend) -> Vec<&'static str> {
 fn short_dtypes(op: &OpDef, backend: Backend) -> String {
     match op.dtypes(backend).len() {
         0 => "none".to_owned(),
-        DType::COUNT => "all".to_owned(),
+        count if count == DType::ELEMENTS.len() => "all".to_owned(),
         _ if backend == Backend::Gpu && op.dtypes(backend) == op.dtypes(Backend::Cpu) => {
             "the same".to_owned()
         }
-        count if count == DType::COUNT - 1 && !op.has_kernel(backend, DType::Bool) => {
+        count if count == DType::ELEMENTS.len() - 1 && !op.has_kernel(backend, DType::Bool) => {
             "all but bool".to_owned()
         }
         _ => dtypes(op, backend).join(" "),

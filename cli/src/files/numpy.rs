@@ -26,7 +26,7 @@ pub fn read_array(mut reader: impl Read) -> io::Result<Tensor> {
         ))
     };
     let npyz::DType::Plain(stored) = header.dtype() else { return Err(unknown()) };
-    let dtype = DType::ALL
+    let dtype = DType::ELEMENTS
         .into_iter()
         .find(|&dtype| code(dtype).as_deref() == stored.to_string().get(1..))
         .ok_or_else(unknown)?;

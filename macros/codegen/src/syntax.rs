@@ -72,7 +72,7 @@ pub(crate) fn element_type(ty: &Type, generic: Option<&Ident>) -> syn::Result<Ty
         return Err(syn::Error::new(name.span(), message));
     }
     let generic = generic.map(Ident::to_string);
-    let names: Vec<_> = generic.as_deref().into_iter().chain(DType::ALL.map(DType::name)).collect();
+    let names: Vec<_> = generic.as_deref().into_iter().chain(DType::ELEMENTS.map(DType::name)).collect();
     Err(syn::Error::new(name.span(), unknown_dtype(&name.to_string(), &names)))
 }
 

@@ -33,6 +33,8 @@ pub enum ErrorKind {
     Cancelled,
     /// A trace or a model needs an op, a dtype or an attribute that nothing implements.
     Unsupported,
+    /// A fallback runtime has failed, or has refused its arguments.
+    Fallback,
 }
 
 /// A failure, with its cause and the op in which it happened.

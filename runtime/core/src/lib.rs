@@ -14,6 +14,7 @@ mod device;
 mod eager;
 mod element;
 mod error;
+pub mod fallback;
 pub mod memory;
 mod mode;
 pub mod op;

@@ -10,9 +10,6 @@ macro_rules! dtypes {
         }
 
         impl DType {
-            /// Every dtype, in table order.
-            pub const ALL: [Self; Self::COUNT] = [$(Self::$variant),*];
-
             /// How many dtypes there are.
             pub const COUNT: usize = [$($name),*].len();
 
@@ -23,7 +20,7 @@ macro_rules! dtypes {
                 }
             }
 
-            /// Bytes per element.
+            /// Bytes per element. A string or an opaque value counts as 1.
             #[inline]
             pub const fn size(self) -> usize {
                 match self {
@@ -61,12 +58,28 @@ dtypes! {
     F32 "f32" 4,
     /// IEEE 754 double precision.
     F64 "f64" 8,
+    /// Any bytes, on the host. No kernel takes them: they are for views and fallback runtimes.
+    String "string" 1,
+    /// A value that only its fallback runtime can read, such as a sequence or a map. Its shape is `[]`.
+    Opaque "opaque" 1,
 }
 
 impl DType {
-    /// The dtype with this [name](Self::name).
+    /// The dtypes that a kernel can take, in table order: `bool` and the numbers.
+    pub const ELEMENTS: [Self; 13] = {
+        use DType::*;
+        [Bool, I8, I16, I32, I64, U8, U16, U32, U64, F16, BF16, F32, F64]
+    };
+
+    /// Whether it is one of [`ELEMENTS`](Self::ELEMENTS).
+    #[inline]
+    pub const fn is_element(self) -> bool {
+        !matches!(self, Self::String | Self::Opaque)
+    }
+
+    /// The one of [`ELEMENTS`](Self::ELEMENTS) with this [name](Self::name).
     pub fn from_name(name: &str) -> Option<Self> {
-        Self::ALL.into_iter().find(|dtype| dtype.name() == name)
+        Self::ELEMENTS.into_iter().find(|dtype| dtype.name() == name)
     }
 
     /// Whether this is `f16`, `bf16`, `f32` or `f64`.
@@ -76,7 +89,7 @@ impl DType {
 
     /// Whether this is a signed or unsigned integer.
     pub const fn is_integer(self) -> bool {
-        !self.is_float() && !matches!(self, Self::Bool)
+        self.is_element() && !self.is_float() && !matches!(self, Self::Bool)
     }
 
     /// The dtype that arithmetic runs in: `f32` for the half types, otherwise this one.

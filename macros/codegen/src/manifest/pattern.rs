@@ -116,7 +116,10 @@ impl Terms<'_, '_> {
             return match &segments[..] {
                 [.., owner, name] if owner == "DType" => {
                     DType::from_name(&name.to_lowercase()).map(Term::DType).or_else(|| {
-                        self.refuse(path, unknown_dtype(&name.to_lowercase(), &DType::ALL.map(DType::name)))
+                        self.refuse(
+                            path,
+                            unknown_dtype(&name.to_lowercase(), &DType::ELEMENTS.map(DType::name)),
+                        )
                     })
                 }
                 _ => self.refuse(path, "a path names an op; give it its arguments in parentheses"),

@@ -50,7 +50,7 @@ pub(crate) fn dtypes_named(name: &str) -> Vec<DType> {
         "all" => true,
         _ => dtype.name() == name,
     };
-    DType::ALL.into_iter().filter(is_member).collect()
+    DType::ELEMENTS.into_iter().filter(is_member).collect()
 }
 
 /// Resolves a list of dtypes, in table order.
@@ -62,7 +62,7 @@ pub(crate) fn dtypes(given: &DTypeList, generic: Option<&Generic>, report: &mut 
     for (index, (name, span)) in given.names.iter().enumerate() {
         let named = dtypes_named(name);
         if named.is_empty() {
-            let names = [&DType::ALL.map(DType::name)[..], &GROUPS].concat();
+            let names = [&DType::ELEMENTS.map(DType::name)[..], &GROUPS].concat();
             report.at(*span, unknown_dtype(name, &names));
         } else if given.names[..index].iter().any(|(earlier, _)| earlier == name) {
             report.at(*span, format!("`{name}` is listed twice; remove one"));
@@ -106,7 +106,7 @@ fn table_keys(signature: &Signature, given: Option<&DTypeList>, report: &mut Rep
             }
             match signature.inputs().find(|(_, port)| !port.is_resource()).map(|(_, port)| &port.dtype) {
                 Some(TypeSpec::Fixed(dtype)) => vec![*dtype],
-                _ => DType::ALL.to_vec(),
+                _ => DType::ELEMENTS.to_vec(),
             }
         }
     }

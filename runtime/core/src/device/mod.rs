@@ -132,6 +132,8 @@ impl Home {
     pub const TRACED: Self = Self(Self::HANDLE.0 + 1);
     /// A dtype and a layout, with no elements.
     pub const PHANTOM: Self = Self(Self::HANDLE.0 + 2);
+    /// Strings and opaque values, which stay on the host and have no elements in its memory.
+    pub const HOSTBOUND: Self = Self(Self::HANDLE.0 + 3);
     /// No tensor is here.
     pub const NOWHERE: Self = Self(u8::MAX);
 

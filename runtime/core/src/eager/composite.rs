@@ -6,9 +6,10 @@ use super::Slots;
 use super::invocation::Invocation;
 use crate::error::error;
 use crate::op::{Handles, States, TensorCall};
-use crate::placement::{Context, Handler, Mover, Placement};
+use crate::placement::{Handler, Mover, Placement};
 use crate::shape::UNKNOWN;
-use crate::{DType, Result, Tensor, mode};
+use crate::staging::OpCall;
+use crate::{DType, Result, Tensor, fallback, mode};
 
 pub(super) fn run(
     call: &mut Invocation<'_, '_>,
@@ -23,14 +24,10 @@ pub(super) fn run(
     let inputs = TensorCall::new(call, device)?;
     let results: SmallVec<[Tensor; 1]> = match call.op.run {
         _ if placement.handler() == Handler::Fallback => {
-            let context = Context::current();
-            let handler = context.fallback().ok_or_else(|| {
-                error!(
-                    Device,
-                    "it was placed on the fallback, and this context has none; enter the one that placed it"
-                )
-            })?;
-            mode::within(device, || handler.run(&inputs))?.into()
+            let tensors: SmallVec<[_; 4]> =
+                (0..signature.inputs.len()).flat_map(|index| inputs.input(index)).collect();
+            let described = OpCall::of(call)?;
+            mode::within(device, || fallback::run_declared(&described, key, &tensors))?.into()
         }
         Some(run) => {
             let handles = Handles::of(call)?;
@@ -39,7 +36,12 @@ pub(super) fn run(
         None => inputs.into_tensors().collect(),
     };
     if results.len() != slots.len() {
-        return Err(error!(Registry, "its handler must give {} results, not {}", slots.len(), results.len()));
+        return Err(error!(
+            Registry,
+            "its function must give {} results, not {}",
+            slots.len(),
+            results.len()
+        ));
     }
     for (index, (result, (dtype, shape))) in results.into_iter().zip(expected).enumerate() {
         let fits = result.rank() == shape.len()

@@ -284,7 +284,7 @@ pub(super) fn key<'a>(
     // A bare literal is an `f64` or an `i32` only because Rust had to choose.
     let nearest = |own: DType| {
         let is_served = |dtype: &DType| Backend::ALL.iter().any(|&backend| op.has_kernel(backend, *dtype));
-        let others = DType::ALL.into_iter().rev().filter(|dtype| dtype.is_float() || !own.is_float());
+        let others = DType::ELEMENTS.into_iter().rev().filter(|dtype| dtype.is_float() || !own.is_float());
         [own]
             .into_iter()
             .chain(others.filter(|_| matches!(own, DType::F64 | DType::I32)))

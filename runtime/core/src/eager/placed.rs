@@ -2,7 +2,7 @@
 
 use smallvec::SmallVec;
 
-use super::argument::Passed;
+use super::argument::{Argument, Passed};
 use super::invocation::Invocation;
 use super::operand::{Held, check_dtype};
 use super::{Slots, composite};
@@ -11,7 +11,7 @@ use crate::error::error;
 use crate::placement::{Handler, Mover, Placement, Scope};
 use crate::staging::recorder;
 use crate::tensor::Target;
-use crate::{DType, Device, Result};
+use crate::{DType, Device, Result, Tensor};
 
 /// The destinations of updated inputs that are not on the op's device, by position. Copies stand in for them.
 type Displaced<'a> = SmallVec<[(usize, Target<'a>); 2]>;
@@ -79,8 +79,11 @@ fn bring_inputs<'a>(
     let (op, signature) = (call.op, call.op.signature());
     for (index, (param, argument)) in signature.inputs.iter().zip(&mut *call.arguments).enumerate() {
         let to = signature.traits.input_device(index, device);
-        let must_move =
-            |home: Home| home != to.home() && home != Home::HANDLE && !signature.traits.metadata_only;
+        let must_move = |home: Home| {
+            home != to.home()
+                && !matches!(home, Home::HANDLE | Home::HOSTBOUND)
+                && !signature.traits.metadata_only
+        };
         for arg in argument.args_mut() {
             // A number is made where it is needed.
             let Some(tensor) = arg.as_tensor() else { continue };
@@ -126,6 +129,11 @@ fn run(
 ) -> Result<()> {
     let (signature, device) = (call.op.signature(), placement.device);
     let has_kernel = placement.handler() != Handler::Fallback && !call.op.works_on_tensors();
+    if has_kernel {
+        // The key has a kernel, but an input of any dtype may still be one that no kernel can read.
+        let mut tensors = call.arguments.iter().flat_map(Argument::tensors);
+        tensors.find(|tensor| tensor.home() == Home::HOSTBOUND).map(Tensor::location).transpose()?;
+    }
     let mut is_written = SmallVec::<[bool; 8]>::new();
     for (index, (target, slot)) in targets.iter_mut().zip(&mut *slots).enumerate() {
         is_written.push(

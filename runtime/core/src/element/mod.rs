@@ -253,6 +253,8 @@ floats! { f16 bf16 f32 f64 }
 
 /// Evaluates an expression with `$E` naming the element type of a run-time [`DType`].
 ///
+/// Strings and opaque values have none. They get `u8`, so that reading their elements is an error.
+///
 /// ```
 /// use opsmith_core::{DType, with_element};
 ///
@@ -263,7 +265,7 @@ macro_rules! with_element {
     ($dtype:expr, $E:ident => $body:expr) => {
         $crate::with_element!(@arms $dtype, $E, $body,
             Bool bool, I8 i8, I16 i16, I32 i32, I64 i64, U8 u8, U16 u16, U32 u32, U64 u64,
-            F16 $crate::f16, BF16 $crate::bf16, F32 f32, F64 f64)
+            F16 $crate::f16, BF16 $crate::bf16, F32 f32, F64 f64, String u8, Opaque u8)
     };
     (@arms $dtype:expr, $E:ident, $body:expr, $($variant:ident $type:ty),*) => {
         match $dtype {

@@ -29,7 +29,9 @@ impl Scalar {
         use super::Element;
         let held = crate::with_element!(dtype, E => E::from_scalar(self).to_scalar());
         let range = |scalar| (f64::from_scalar(scalar) == 0.0, f64::from_scalar(scalar).is_finite());
-        if dtype.is_float() {
+        if !dtype.is_element() {
+            false
+        } else if dtype.is_float() {
             range(self) == range(held)
         } else {
             self.exact_integer() == held.exact_integer()

@@ -123,7 +123,7 @@ impl AttributeSpec {
                 let dtype = DType::from_name(&name.replace("size", "64"));
                 dtype.is_some_and(|dtype| scalar.fits(dtype))
             }
-            (Attribute::DType(_), name) => name == "DType",
+            (Attribute::DType(dtype), name) => name == "DType" && dtype.is_element(),
             (Attribute::Ints(_), name) => name == "&[i64]",
             (Attribute::Floats(_), name) => name == "&[f64]",
             (Attribute::Text(_), name) => name == "&str",

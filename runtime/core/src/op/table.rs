@@ -6,7 +6,7 @@ use std::{fmt, ptr};
 
 use super::tensor_call::Run;
 use super::traits::bit;
-use super::{KERNELS, Kernel, Kernels, Param, Signature, TypeSpec};
+use super::{KERNELS, Kernel, Kernels, Param, Signature, Traits, TypeSpec};
 use crate::cpu::{Cpu, rowwise};
 use crate::device::Home;
 use crate::eager::{ShapeCall, Shapes};
@@ -139,7 +139,7 @@ impl OpDef {
 
     /// The dtypes that have a kernel on `backend`, counting those that other crates add.
     pub fn dtypes(&self, backend: Backend) -> Vec<DType> {
-        DType::ALL.into_iter().filter(|&dtype| self.has_kernel(backend, dtype)).collect()
+        DType::ELEMENTS.into_iter().filter(|&dtype| self.has_kernel(backend, dtype)).collect()
     }
 
     /// Whether `dtype` is among [`dtypes`](Self::dtypes).
@@ -173,6 +173,13 @@ impl OpDef {
         let own = Backend::ALL
             .map(|backend| Facts::kernels(backend, self.signature.traits.dtypes[backend as usize]));
         let added = self.added().map(|added| Facts::kernels(Backend::Cpu, bit(added.dtype)));
+        // What reads no element needs no kernel, so strings and opaque values pass through it.
+        let passes = match self.signature.traits {
+            Traits { forwards: true, .. } => bit(DType::String) | bit(DType::Opaque),
+            Traits { metadata_only: true, .. } if self.run.is_some() => bit(DType::String),
+            _ => 0,
+        };
+        let added = added.chain([Facts::kernels(Backend::Cpu, passes)]);
         let exempting = super::registry::exempting(self);
         let exempt = if exempting.is_empty() { 0 } else { Facts::EXEMPT };
         let facts = own.into_iter().chain(added).fold(Facts::KNOWN | exempt, |all, more| all | more);
@@ -234,7 +241,7 @@ impl OpDef {
     /// The dtype of the op's first kernel, which is the key of an op with no tensor input.
     pub(crate) fn first_dtype(&self) -> Option<DType> {
         let facts = self.facts();
-        DType::ALL
+        DType::ELEMENTS
             .into_iter()
             .find(|&dtype| Backend::ALL.iter().any(|&backend| facts.has_kernel(backend, dtype)))
     }

@@ -5,12 +5,11 @@ use std::sync::MutexGuard;
 
 use smallvec::SmallVec;
 
-use super::{Attribute, FromAttribute, Kind, OpDef};
+use super::{Attribute, FromAttribute, OpDef};
 use crate::device::Home;
 use crate::eager::Invocation;
 use crate::error::error;
 use crate::resource::{Held, State, downcast};
-use crate::tensor::layout::Dims;
 use crate::{Device, Result, Tensor};
 
 /// An op's `run` function, behind the shim that unpacks its arguments.
@@ -25,7 +24,6 @@ pub struct TensorCall<'a> {
     op: &'static OpDef,
     device: Device,
     inputs: SmallVec<[SmallVec<[Tensor; 1]>; 4]>,
-    axes: Dims,
     attributes: &'a [Attribute<'a>],
 }
 
@@ -48,9 +46,7 @@ impl<'a> TensorCall<'a> {
                 inputs[index].push(keep(tensor)?);
             }
         }
-        let is_reduction = call.op.signature().kind == Kind::Reduce;
-        let axes = if is_reduction { call.axes.resolve(inputs[0][0].shape())?.0 } else { Dims::new() };
-        Ok(Self { op: call.op, device, inputs, axes, attributes: call.attributes })
+        Ok(Self { op: call.op, device, inputs, attributes: call.attributes })
     }
 
     /// The op.
@@ -61,11 +57,6 @@ impl<'a> TensorCall<'a> {
     /// The tensors of input `index`: one, or for an optional input or a list, any number.
     pub fn input(&self, index: usize) -> &[Tensor] {
         self.inputs.get(index).map_or(&[], |tensors| tensors)
-    }
-
-    /// The axes of a reduction, in rising order.
-    pub fn axes(&self) -> &[usize] {
-        &self.axes
     }
 
     /// The attributes, in the order of the signature.

@@ -4,12 +4,12 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, LazyLock};
 
 use super::{CopyPolicy, NotAFuture, Scope};
+use crate::Result;
 use crate::cpu::settings::checked_threads;
 use crate::device::DeviceSet;
 use crate::error::error;
+use crate::fallback::{Fallbacks, Runtime};
 use crate::limits::MAX_DEVICES;
-use crate::op::{OpDef, TensorCall};
-use crate::{DType, Result, Tensor};
 
 /// What happens when a request cannot be met.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -23,15 +23,6 @@ pub enum Strictness {
     Soft,
 }
 
-/// Runs the ops that have no kernel on any device. It works on host tensors.
-pub trait FallbackHandler: Send + Sync + 'static {
-    /// Whether it can run `op` when its type parameter is `dtype`.
-    fn supports(&self, op: &OpDef, dtype: DType) -> bool;
-
-    /// The op's results, whose dtypes and shapes are then checked.
-    fn run(&self, call: &TensorCall<'_>) -> Result<Vec<Tensor>>;
-}
-
 /// What placement has cost in a context, on all threads, since it was built.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
@@ -42,6 +33,8 @@ pub struct Counters {
     pub bytes: u64,
     /// Ops that ran somewhere other than where they were asked to.
     pub relaxed: u64,
+    /// Calls of a fallback runtime. [`Context::fallbacks`] has them by op.
+    pub fallbacks: u64,
 }
 
 /// Devices, and the options by which ops are placed on them. A clone is the same context.
@@ -57,6 +50,7 @@ struct Shared {
     copies: AtomicU64,
     bytes: AtomicU64,
     relaxed: AtomicU64,
+    fallbacks: Fallbacks,
 }
 
 /// The options of a [`Context`].
@@ -71,7 +65,8 @@ pub struct ContextBuilder {
     pins_small_ops: bool,
     strictness: Strictness,
     copy_policy: CopyPolicy,
-    fallback: Option<Arc<dyn FallbackHandler>>,
+    runtimes: Vec<Arc<dyn Runtime>>,
+    allows_fallback: bool,
 }
 
 impl ContextBuilder {
@@ -118,9 +113,16 @@ impl ContextBuilder {
         Self { copy_policy, ..self }
     }
 
-    /// Fills the fallback slot, which is empty by default.
-    pub fn fallback(self, handler: impl FallbackHandler) -> Self {
-        Self { fallback: Some(Arc::new(handler)), ..self }
+    /// Adds a fallback runtime. It comes before those that cargo features add, and replaces one of its prefix.
+    pub fn fallback(mut self, runtime: impl Runtime) -> Self {
+        self.runtimes.push(Arc::new(runtime));
+        self
+    }
+
+    /// Whether what has no native kernel may run on a fallback runtime. By default it may. If not, a model or a
+    /// function that needs one fails with a list of all such ops.
+    pub fn allow_fallback(self, allows_fallback: bool) -> Self {
+        Self { allows_fallback, ..self }
     }
 
     /// Makes the context.
@@ -136,7 +138,8 @@ impl ContextBuilder {
         let [copies, bytes, relaxed] = [0; 3].map(AtomicU64::new);
         let (devices, threads) =
             (DeviceSet::new(self.cpus, self.simulated_gpus), self.threads.map(checked_threads).transpose()?);
-        Ok(Context(Arc::new(Shared { options: self, devices, threads, copies, bytes, relaxed })))
+        let fallbacks = Fallbacks::new(&self.runtimes);
+        Ok(Context(Arc::new(Shared { options: self, devices, threads, copies, bytes, relaxed, fallbacks })))
     }
 }
 
@@ -152,7 +155,8 @@ impl Context {
             pins_small_ops: true,
             strictness: Strictness::Default,
             copy_policy: CopyPolicy::Silent,
-            fallback: None,
+            runtimes: Vec::new(),
+            allows_fallback: true,
         }
     }
 
@@ -196,15 +200,20 @@ impl Context {
         self.0.options.copy_policy
     }
 
-    /// See [`ContextBuilder::fallback`].
-    pub fn fallback(&self) -> Option<&dyn FallbackHandler> {
-        self.0.options.fallback.as_deref()
+    /// See [`ContextBuilder::allow_fallback`].
+    pub fn allows_fallback(&self) -> bool {
+        self.0.options.allows_fallback
+    }
+
+    pub(crate) fn fallback_state(&self) -> &Fallbacks {
+        &self.0.fallbacks
     }
 
     /// What placement has cost so far.
     pub fn counters(&self) -> Counters {
         let Shared { copies, bytes, relaxed, .. } = &*self.0;
-        Counters { copies: copies.load(Relaxed), bytes: bytes.load(Relaxed), relaxed: relaxed.load(Relaxed) }
+        let [copies, bytes, relaxed] = [copies, bytes, relaxed].map(|counter| counter.load(Relaxed));
+        Counters { copies, bytes, relaxed, fallbacks: self.fallbacks().iter().map(|usage| usage.calls).sum() }
     }
 
     pub(super) fn threads(&self) -> Option<NonZeroU16> {

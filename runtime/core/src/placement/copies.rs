@@ -5,7 +5,7 @@ use std::fmt;
 use smallvec::SmallVec;
 
 use super::{Event, Placement, Rule, Scope};
-use crate::device::IntoDeviceSpec;
+use crate::device::{Home, IntoDeviceSpec};
 use crate::error::error;
 use crate::mode::{self, LOG_TARGET};
 use crate::op::OpDef;
@@ -74,16 +74,30 @@ impl Mover {
         is_mirrored: bool,
     ) -> Result<()> {
         let signature = op.signature();
-        if signature.traits.always_copies() || mode::current().within.is_some() {
+        if signature.traits.always_copies() {
             return Ok(());
         }
-        let (name, from) = (signature.inputs[index].name, tensor.location()?);
+        Self::permit_named(op.name(), (index, signature.inputs[index].name), tensor, to, is_mirrored)
+    }
+
+    /// As [`permit_with_mirror`](Self::permit_with_mirror), for an op that need not be a declared one.
+    pub fn permit_named(
+        op: &str,
+        (index, name): (usize, &str),
+        tensor: &Tensor,
+        to: Device,
+        is_mirrored: bool,
+    ) -> Result<()> {
+        if mode::current().within.is_some() {
+            return Ok(());
+        }
+        let from = tensor.location()?;
         match Scope::with_current(Scope::copy_policy) {
             CopyPolicy::Silent => {}
             CopyPolicy::SilentForInt32 if tensor.dtype() == DType::I32 => {}
             CopyPolicy::Warn if is_mirrored => {}
             CopyPolicy::Warn => {
-                tracing::warn!(target: LOG_TARGET, op = op.name(), "copying `{name}` from {from:#} to {to:#}");
+                tracing::warn!(target: LOG_TARGET, op, "copying `{name}` from {from:#} to {to:#}");
             }
             policy @ (CopyPolicy::Explicit | CopyPolicy::SilentForInt32) => {
                 return Err(error!(
@@ -178,6 +192,9 @@ impl Tensor {
 
     /// A contiguous copy on the same device.
     pub(crate) fn duplicate(&self) -> Result<Self> {
+        if self.dtype() == DType::String {
+            return Self::from_strings(self.strings()?, self.shape());
+        }
         let device = self.location()?;
         device.driver().copy(self, device)
     }
@@ -185,6 +202,12 @@ impl Tensor {
     /// The device of the elements, if the tensor has any.
     pub(crate) fn location(&self) -> Result<Device> {
         self.home().device().ok_or_else(|| {
+            if self.home() == Home::HOSTBOUND {
+                return match self.opaque_type() {
+                    None => error!(DType, "the elements are strings, which stay on the host and are no numbers; read them with `strings`"),
+                    Some(ty) => error!(DType, "this is a {}, which only its own runtime can read; pass it to an op of {:?}", ty.name, ty.runtime),
+                };
+            }
             if !self.is_handle() {
                 return recorder::out_of_trace();
             }

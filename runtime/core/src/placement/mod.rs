@@ -12,7 +12,7 @@ mod request;
 mod scope;
 mod select;
 
-pub use context::{Context, ContextBuilder, Counters, FallbackHandler, Strictness};
+pub use context::{Context, ContextBuilder, Counters, Strictness};
 pub(crate) use copies::Mover;
 pub use copies::{CopyPolicy, Transfer};
 pub use report::{Event, Report, report};

@@ -73,10 +73,11 @@ impl Placer<'_> {
         let backend = if op.dtypes(Backend::Cpu).is_empty() { Backend::Gpu } else { Backend::Cpu };
         let (known, facts) =
             (dtype_names(op, backend), if is_plain { String::new() } else { self.facts(op) });
-        error!(
-            DType,
-            "no kernel for {key} (it has: {known}); cast the input, or add one with #[kernel]{facts}"
-        )
+        let fix = match key {
+            DType::String | DType::Opaque => "call an op of a fallback runtime, with `fallback::op`",
+            _ => "cast the input, or add one with #[kernel]",
+        };
+        error!(DType, "no kernel for {key} (it has: {known}); {fix}{facts}")
     }
 
     fn facts(self, op: &OpDef) -> String {

@@ -5,7 +5,7 @@ use std::fmt;
 use super::request::Request;
 use super::{Context, Mover, Scope, Strictness, refusal};
 use crate::device::Home;
-use crate::op::{Argument, Backend, Form, OpDef};
+use crate::op::{Argument, Backend, OpDef};
 use crate::{DType, Device, Result, Tensor, mode};
 
 /// The most elements that an input can have for its op to count as small.
@@ -19,7 +19,7 @@ pub enum Handler {
     Cpu,
     /// The op's GPU kernel.
     Gpu,
-    /// The context's [`FallbackHandler`](super::FallbackHandler).
+    /// One of the context's fallback [`Runtime`](crate::fallback::Runtime)s.
     Fallback,
 }
 
@@ -86,6 +86,9 @@ pub struct Placement {
 }
 
 impl Placement {
+    /// That of every op that a fallback runtime runs.
+    pub const FALLBACK: Self = Self { device: Device::HOST, rule: Rule::Fallback };
+
     /// What runs the op.
     pub fn handler(&self) -> Handler {
         match self.device.backend() {
@@ -154,6 +157,11 @@ impl Scope {
             Mover::new("Resource::new", placement).finish();
         }
         Ok(placement.device)
+    }
+
+    /// The error for an op that no device can run.
+    pub(crate) fn no_kernel(&self, op: &OpDef, key: DType) -> crate::Error {
+        self.placer().no_kernel(op, key)
     }
 
     fn placer(&self) -> Placer<'_> {
@@ -257,18 +265,13 @@ impl Placer<'_> {
         }
     }
 
-    /// This calls the user's handler, so the thread's scope must not be borrowed.
+    /// This calls the user's runtime, so the thread's scope must not be borrowed.
     fn fall_back(self, op: &OpDef, key: DType) -> Result<Placement> {
-        let signature = op.signature();
-        let is_pure =
-            !signature.traits.stateful && signature.inputs.iter().all(|input| input.form != Form::InPlace);
-        let is_allowed =
-            self.context.strictness() != Strictness::Strict || self.request.matching[0].is_some();
-        match self.context.fallback() {
-            Some(handler) if is_pure && is_allowed && handler.supports(op, key) => {
-                Ok(Placement { device: Device::HOST, rule: Rule::Fallback })
-            }
-            _ => Err(self.no_kernel(op, key)),
+        let is_allowed = self.context.allows_fallback()
+            && (self.context.strictness() != Strictness::Strict || self.request.matching[0].is_some());
+        match is_allowed && self.context.stand_in_for(op, key).is_some() {
+            true => Ok(Placement::FALLBACK),
+            false => Err(self.no_kernel(op, key)),
         }
     }
 }

@@ -9,7 +9,7 @@ mod tape;
 mod view_op;
 
 pub use op_call::{OpCall, OwnedAttribute};
-pub use recorder::{Recorder, Trace, is_recording, record, unrecorded};
+pub use recorder::{Recorder, Trace, is_recording, native_only, record, unrecorded};
 pub use tape::{Slot, Tape, TapeBuilder};
 pub use view_op::ViewOp;
 

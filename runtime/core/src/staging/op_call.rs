@@ -142,6 +142,12 @@ impl OpCall {
         })
     }
 
+    pub(crate) fn of(call: &Invocation<'_, '_>) -> Result<Self> {
+        let arities: SmallVec<[_; 4]> =
+            call.arguments.iter().map(|argument| argument.tensors().count()).collect();
+        Self::with_arities(call.op, &arities, call.axes, call.attributes)
+    }
+
     /// The op.
     #[inline]
     pub fn op(&self) -> &'static OpDef {

@@ -1,6 +1,6 @@
 //! Tracing: a mode in which a thread's calls are handed over instead of run.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::rc::Rc;
 use std::sync::{Arc, OnceLock};
 
@@ -8,10 +8,11 @@ use super::{OpCall, ViewOp};
 use crate::device::Home;
 use crate::eager::{Invocation, Passed, Slots};
 use crate::error::error;
+use crate::fallback::ForeignOp;
 use crate::op::Backend;
 use crate::placement::Scope;
 use crate::tensor::{Target, check_fit};
-use crate::{DType, Device, DeviceSpec, Error, ErrorKind, Result, Tensor, mode};
+use crate::{Context, DType, Device, DeviceSpec, Error, ErrorKind, Result, Tensor, mode};
 
 /// Takes the calls of a thread that is tracing. An input is a tensor that it gave earlier, or a real
 /// one, which it may keep. Ops that it calls itself run as usual.
@@ -21,6 +22,9 @@ pub trait Recorder {
 
     /// The inputs are the tensor, and an `i64` of rank 0 for each extent that the view lacks.
     fn view(&self, view: ViewOp, inputs: &[Tensor]) -> Result<Tensor>;
+
+    /// Gives the `results` results of another runtime's op.
+    fn foreign(&self, op: &ForeignOp, inputs: &[&Tensor], results: usize) -> Result<Vec<Tensor>>;
 
     /// [`Tensor::to_device`].
     fn transfer(&self, x: &Tensor, to: &DeviceSpec) -> Result<Tensor>;
@@ -69,6 +73,7 @@ impl Traced {
 
 thread_local! {
     static RECORDER: RefCell<Option<Rc<dyn Recorder>>> = const { RefCell::new(None) };
+    static IS_NATIVE_ONLY: Cell<bool> = const { Cell::new(false) };
 }
 
 /// Runs `work`, and gives the ops that it calls on this thread to `recorder`.
@@ -90,6 +95,20 @@ pub fn record<R>(recorder: Rc<dyn Recorder>, work: impl FnOnce() -> R) -> R {
 /// Runs `work` for real, even if this thread is tracing.
 pub fn unrecorded<R>(work: impl FnOnce() -> R) -> R {
     mode::with(|mode| mode.is_tracing = false, work)
+}
+
+/// In a trace, refuses the declared ops in `work` that have no kernel, though a fallback runtime might run them.
+pub fn native_only<R>(work: impl FnOnce() -> R) -> R {
+    struct Restore(bool);
+
+    impl Drop for Restore {
+        fn drop(&mut self) {
+            IS_NATIVE_ONLY.set(self.0);
+        }
+    }
+
+    let _restore = Restore(IS_NATIVE_ONLY.replace(true));
+    work()
 }
 
 /// Whether this thread's ops are being recorded.
@@ -116,6 +135,10 @@ pub(crate) fn view(view: ViewOp, inputs: &[Tensor]) -> Result<Tensor> {
     with_recorder(|recorder| recorder.view(view, inputs))
 }
 
+pub(crate) fn foreign(op: &ForeignOp, inputs: &[&Tensor], results: usize) -> Result<Vec<Tensor>> {
+    with_recorder(|recorder| recorder.foreign(op, inputs, results))
+}
+
 pub(crate) fn transfer(x: &Tensor, to: &DeviceSpec) -> Result<Tensor> {
     with_recorder(|recorder| recorder.transfer(x, to))
 }
@@ -128,14 +151,11 @@ pub(crate) fn op(
 ) -> Result<()> {
     call.settle(key)?;
     // Where it runs is decided later, but an op that can run nowhere is best refused at its own line.
-    if !Backend::ALL.iter().any(|&backend| call.op.has_kernel(backend, key)) {
-        Scope::current()
-            .on_any_device()
-            .by_definition(call.op, key)
-            .map_err(|cause| cause.of_kind(ErrorKind::Unsupported))?;
+    let has_kernel = Backend::ALL.iter().any(|&backend| call.op.has_kernel(backend, key));
+    if !has_kernel && (IS_NATIVE_ONLY.get() || Context::current().stand_in_for(call.op, key).is_none()) {
+        return Err(Scope::current().on_any_device().no_kernel(call.op, key).of_kind(ErrorKind::Unsupported));
     }
-    let arities: Vec<_> = call.arguments.iter().map(|argument| argument.tensors().count()).collect();
-    let described = OpCall::with_arities(call.op, &arities, call.axes, call.attributes)?;
+    let described = OpCall::of(call)?;
     let keep =
         |tensor: &Tensor| if tensor.home() == Home::TRACED { Ok(tensor.clone()) } else { tensor.owned() };
     let inputs = call

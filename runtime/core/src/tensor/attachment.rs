@@ -3,6 +3,8 @@
 use std::sync::{Mutex, PoisonError};
 
 use super::Tensor;
+use super::foreign::Foreign;
+use super::strings::Strings;
 use crate::device::Home;
 use crate::resource::Held;
 use crate::staging::recorder::Traced;
@@ -15,17 +17,34 @@ pub(super) enum Attachment {
     Resource(Held),
     /// The value of a function that it stands for.
     Traced(Traced),
+    /// Its elements, if they are strings.
+    Strings(Strings),
+    /// The handle of the runtime that holds its elements.
+    Foreign(Foreign),
 }
 
 impl Tensor {
+    /// The tensor is new.
+    pub(super) fn with(self, attachment: Attachment) -> Self {
+        self.attachment().get_or_init(|| Box::new(attachment));
+        self
+    }
+
+    /// Whether its elements last as long as its attachment, and must not be written.
+    #[inline]
+    pub(super) fn has_attached_elements(&self) -> bool {
+        self.attachment()
+            .get()
+            .is_some_and(|own| matches!(**own, Attachment::Strings(_) | Attachment::Foreign(_)))
+    }
+
     /// The dtype of a handle, whose shape is `[]`.
     pub(crate) const HANDLE_DTYPE: DType = DType::U64;
 
     pub(crate) fn handle(held: Held) -> Self {
         let mut handle = Self::scalar(0u64);
         handle.move_to(Home::HANDLE);
-        handle.attachment().get_or_init(|| Box::new(Attachment::Resource(held)));
-        handle
+        handle.with(Attachment::Resource(held))
     }
 
     /// Whether this is the [handle](crate::Resource::handle) of a resource.

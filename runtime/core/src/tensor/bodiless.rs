@@ -12,9 +12,7 @@ impl Tensor {
     /// A symbolic extent is 1 in the layout.
     pub(crate) fn traced(traced: Traced, dtype: DType) -> Result<Self> {
         let shape: Dims = traced.shape.iter().map(|extent| extent.unwrap_or(1)).collect();
-        let tensor = Self::bodiless(Home::TRACED, dtype, &shape, None)?;
-        tensor.attachment().get_or_init(|| Box::new(Attachment::Traced(traced)));
-        Ok(tensor)
+        Ok(Self::bodiless(Home::TRACED, dtype, &shape, None)?.with(Attachment::Traced(traced)))
     }
 
     /// Whether it stands for a value of a function that is being traced.

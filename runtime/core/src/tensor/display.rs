@@ -4,7 +4,8 @@ use std::fmt::{self, Write};
 
 use super::Tensor;
 use super::layout::Dims;
-use crate::{Device, Element, Scalar, with_element};
+use super::strings::quoted;
+use crate::{DType, Device, Element, Result, Scalar, with_element};
 
 /// A tensor with more elements than this prints only `EDGE` at each end of each axis.
 const WHOLE: usize = 1000;
@@ -13,9 +14,16 @@ const EDGE: usize = 3;
 const MOST: usize = 10_000;
 const LINE: usize = 100;
 
+/// One element.
+pub(crate) enum Shown {
+    Number(Scalar),
+    /// A string, in quotes.
+    Text(String),
+}
+
 /// What stands between two elements.
 enum Piece {
-    Element(Scalar),
+    Element(Shown),
     /// Moves on along `axis`, past left-out indices if `skips`.
     Next {
         axis: usize,
@@ -27,10 +35,8 @@ fn pieces(tensor: &Tensor, edge: Option<usize>) -> (Vec<Piece>, bool) {
     let shape = tensor.shape();
     let (mut index, mut pieces) = (Dims::from_elem(0, shape.len()), Vec::new());
     while pieces.len() < 2 * MOST {
-        let element = with_element!(tensor.dtype(), E => {
-            tensor.elements().typed::<E>().ok().and_then(|view| view.get(&index)).map(E::to_scalar)
-        });
-        pieces.extend(element.map(Piece::Element));
+        let element = tensor.shown_at(&index).unwrap_or_else(|error| Shown::Text(format!("<{error}>")));
+        pieces.push(Piece::Element(element));
         let Some(axis) = (0..shape.len()).rfind(|&axis| index[axis] + 1 < shape[axis]) else {
             return (pieces, true);
         };
@@ -66,7 +72,11 @@ impl fmt::Display for Tensor {
                 traced.shape.iter().map(|extent| extent.map_or("?".to_owned(), |extent| extent.to_string()));
             return write!(f, "traced {}[{}]", self.dtype(), extents.collect::<Vec<_>>().join(", "));
         }
-        match self.readable("Display") {
+        if let Some(ty) = self.opaque_type() {
+            return write!(f, "opaque {}.{}", ty.runtime, ty.name);
+        }
+        let is_text = self.dtype() == DType::String;
+        match if is_text { Ok(self.clone()) } else { self.readable("Display") } {
             Ok(readable) => readable.print(f)?,
             Err(error) => write!(f, "<{error}> {}{:?}", self.dtype(), self.shape())?,
         }
@@ -75,6 +85,16 @@ impl fmt::Display for Tensor {
 }
 
 impl Tensor {
+    /// An element of a tensor of strings or on a CPU device. The index is in range.
+    pub(crate) fn shown_at(&self, index: &[usize]) -> Result<Shown> {
+        if self.dtype() == DType::String {
+            return self.string_at(index).map(|bytes| Shown::Text(quoted(bytes)));
+        }
+        with_element!(self.dtype(), E => {
+            Ok(Shown::Number(self.view()?.typed::<E>()?.get(index).expect("the index is in range").to_scalar()))
+        })
+    }
+
     fn print(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let rank = self.rank();
         if self.is_empty() {
@@ -83,16 +103,26 @@ impl Tensor {
         let (pieces, complete) = pieces(self, (self.len() > WHOLE && !f.alternate()).then_some(EDGE));
         let elements = pieces
             .iter()
-            .filter_map(|piece| if let Piece::Element(value) = piece { Some(*value) } else { None });
-        let floats: Vec<f64> = elements.clone().map(f64::from_scalar).collect();
+            .filter_map(|piece| if let Piece::Element(value) = piece { Some(value) } else { None });
+        let floats: Vec<f64> = elements
+            .clone()
+            .filter_map(|value| {
+                if let Shown::Number(number) = *value { Some(f64::from_scalar(number)) } else { None }
+            })
+            .collect();
         let float = float_format(&floats, f.precision());
-        let text = |value| if let Scalar::Float(value) = value { float(value) } else { value.to_string() };
-        let width = elements.map(|value| text(value).len()).max().unwrap_or(0);
+        let text = |value: &Shown| match *value {
+            Shown::Number(Scalar::Float(value)) => float(value),
+            Shown::Number(value) => value.to_string(),
+            Shown::Text(ref text) => text.clone(),
+        };
+        // Strings differ too much in length to line up.
+        let width = elements.filter(|_| !floats.is_empty()).map(|value| text(value).len()).max().unwrap_or(0);
 
         let mut out = "[".repeat(rank);
         for piece in &pieces {
             match *piece {
-                Piece::Element(value) => write!(out, "{:>width$}", text(value))?,
+                Piece::Element(ref value) => write!(out, "{:>width$}", text(value))?,
                 Piece::Next { axis, skips } => {
                     let depth = rank - 1 - axis;
                     let column = out.len() - out.rfind('\n').map_or(0, |end| end + 1);

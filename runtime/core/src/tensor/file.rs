@@ -14,6 +14,7 @@ const _: () = assert!(cfg!(target_endian = "little"), "safetensors files are lit
 
 fn stored(dtype: DType) -> Dtype {
     match dtype {
+        DType::String | DType::Opaque => unreachable!("only readable tensors are saved"),
         DType::Bool => Dtype::BOOL,
         DType::I8 => Dtype::I8,
         DType::I16 => Dtype::I16,
@@ -45,7 +46,7 @@ pub fn from_bytes(bytes: &[u8]) -> Result<BTreeMap<String, Tensor>> {
     })?;
     let tensors = file.iter().map(|(name, entry)| {
         let found = entry.dtype();
-        let dtype = DType::ALL.into_iter().find(|&dtype| stored(dtype) == found).ok_or_else(|| {
+        let dtype = DType::ELEMENTS.into_iter().find(|&dtype| stored(dtype) == found).ok_or_else(|| {
             error!(
                 DType,
                 "the tensor {name:?} is {found}, which opsmith does not have; save it as F16, BF16 or F32"
@@ -67,11 +68,21 @@ pub fn save<'a>(
         if name == "__metadata__" {
             return Err(error!(Argument, "the format reserves the name {name:?}; rename that tensor"));
         }
-        if entries.insert(name.to_owned(), Entry(tensor.readable("save")?.contiguous()?)).is_some() {
+        if entries
+            .insert(
+                name.to_owned(),
+                Entry(tensor.readable("save").map_err(|cause| unsaved(name, cause))?.contiguous()?),
+            )
+            .is_some()
+        {
             return Err(error!(Argument, "two tensors are named {name:?}; rename one"));
         }
     }
     replace(path, entries).map_err(|cause| error!(File, "cannot write {path:?}: {cause}"))
+}
+
+fn unsaved(name: &str, cause: crate::Error) -> crate::Error {
+    crate::Error::new(cause.kind(), format!("cannot save {name:?}: {cause}"))
 }
 
 /// The library renames a private temporary file over the path, which by itself would replace a link

@@ -8,9 +8,11 @@ mod dim;
 mod display;
 #[cfg(feature = "safetensors")]
 pub mod file;
+mod foreign;
 pub(crate) mod layout;
 mod node;
 mod operators;
+mod strings;
 mod views;
 
 pub use borrowed::TensorRef;
@@ -18,6 +20,7 @@ pub(crate) use destination::check_fit;
 pub use destination::{Destination, Target};
 pub(crate) use dim::forget_symbolic_dims;
 pub use dim::{Dim, Extents, Shape};
+pub(crate) use display::Shown;
 pub use node::Tensor;
 pub(crate) use node::{SMALL_BYTES, clear_shelves, reach};
 
@@ -80,6 +83,7 @@ impl Tensor {
     }
 
     pub(crate) fn filled(value: Scalar, dtype: DType, shape: &[usize]) -> Result<Self> {
+        node::check_element(dtype)?;
         with_element!(dtype, E => Self::full(E::from_scalar(value), shape))
     }
 
@@ -197,6 +201,12 @@ impl Tensor {
             None => AnyOutput::new(&mut elements, self.shape())?.copy_from(&Cpu::current()?, *view)?,
         }
         Ok(elements)
+    }
+
+    /// A copy of the bytes of the elements, as [`from_bytes`](Self::from_bytes) takes them.
+    pub fn to_bytes(&self) -> Result<Vec<u8>> {
+        let dense = self.readable("to_bytes")?.contiguous()?;
+        Ok(dense.elements().as_bytes().expect("it is contiguous").to_vec())
     }
 
     /// The only element.

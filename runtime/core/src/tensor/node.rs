@@ -141,6 +141,17 @@ fn allocate(shelf: usize, bytes: usize) -> Result<UniqueArc<Node>> {
     })
 }
 
+#[inline(always)]
+pub(super) fn check_element(dtype: DType) -> Result<()> {
+    if dtype.is_element() {
+        return Ok(());
+    }
+    Err(error!(
+        DType,
+        "no kernel makes {dtype} tensors; use `Tensor::from_strings`, or an op of a fallback runtime"
+    ))
+}
+
 impl Node {
     /// Makes what an unshared buffer happens to hold into elements of `dtype`.
     #[inline(always)]
@@ -201,6 +212,7 @@ impl Tensor {
 
     /// [`unfilled`](Self::unfilled), at a home whose memory is the host's.
     pub(crate) fn unfilled_at(home: Home, dtype: DType, shape: &[usize]) -> Result<Self> {
+        check_element(dtype)?;
         let len = element_count(shape)?;
         let (bytes, shelf) = (len * dtype.size(), shelf_for(len * dtype.size()).into());
         let mut node = take(shelf).map_or_else(|| allocate(shelf, bytes), Ok)?;
@@ -386,7 +398,7 @@ impl Tensor {
 
     /// Whether the memory is someone else's, so that the tensor must not outlive the call.
     pub(crate) fn is_lent(&self) -> bool {
-        self.root().0.buffer.is_none()
+        self.root().0.buffer.is_none() && !self.root().has_attached_elements()
     }
 
     pub(super) fn attachment(&self) -> &OnceLock<Box<Attachment>> {
@@ -395,7 +407,9 @@ impl Tensor {
 
     /// Drops the copies on other devices, if nothing shares the tensor.
     pub(super) fn drop_mirrors(&mut self) {
-        Arc::get_mut(&mut self.0).map(detach);
+        if !self.has_attached_elements() {
+            Arc::get_mut(&mut self.0).map(detach);
+        }
     }
 
     #[inline(always)]
@@ -432,7 +446,7 @@ impl Tensor {
         self.layout().contiguous
             && self.0.is_unique()
             && self.0.attachment.get().is_none()
-            && self.0.base.as_ref().is_none_or(|base| base.0.is_unique())
+            && self.0.base.as_ref().is_none_or(|base| base.0.is_unique() && !base.has_attached_elements())
     }
 
     /// The elements, for writing.

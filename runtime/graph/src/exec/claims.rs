@@ -15,11 +15,12 @@ enum Claim {
     Follows(usize, usize),
 }
 
-/// What was concluded about a node's results from trying its shape function on a few shapes.
+/// What was concluded about a node's results from trying its shape function on a few shapes, or by a fallback runtime.
 #[derive(Debug, Default)]
 pub(super) struct Claims {
     op: &'static str,
-    ranks: Vec<usize>,
+    /// `None` for an opaque value.
+    ranks: Vec<Option<usize>>,
     /// With the result and the axis.
     extents: Vec<(usize, usize, Claim)>,
 }
@@ -31,10 +32,11 @@ impl Claims {
             NodeKind::Op(call) if matches!(call.op().signature().kind, Kind::General | Kind::Rowwise) => {
                 call.op().name()
             }
+            NodeKind::Foreign(_) => "fallback",
             _ => return None,
         };
         let inputs: Vec<_> = node.inputs().iter().map(|&input| graph.type_of(input)).collect();
-        if inputs.iter().all(|ty| ty.fixed_len().is_some()) {
+        if node.kind().op().is_some() && inputs.iter().all(|ty| ty.fixed_len().is_some()) {
             return None;
         }
         let source = |extent: &Extent| {
@@ -49,7 +51,8 @@ impl Claims {
                 ty.shape().iter().map(|extent| extent.fixed().map(Claim::Is).or_else(|| source(extent)));
             extents.extend(claims.enumerate().filter_map(|(axis, claim)| Some((result, axis, claim?))));
         }
-        Some(Box::new(Self { op, ranks: node.output_types().map(Type::rank).collect(), extents }))
+        let ranks = node.output_types().map(|ty| ty.foreign().is_none().then(|| ty.rank())).collect();
+        Some(Box::new(Self { op, ranks, extents }))
     }
 
     pub fn check<'a>(
@@ -64,7 +67,11 @@ impl Claims {
                     Claim::Follows(index, axis) => input(index)[axis],
                 }
         };
-        if self.ranks.iter().enumerate().all(|(index, &rank)| result(index).len() == rank)
+        if self
+            .ranks
+            .iter()
+            .enumerate()
+            .all(|(index, rank)| rank.is_none_or(|rank| result(index).len() == rank))
             && self.extents.iter().all(holds)
         {
             return Ok(());
@@ -121,6 +128,10 @@ impl Parameters {
                     Trace,
                     "the argument {name:?} is a tensor of a trace that is not running; pass a real one"
                 ));
+            }
+            // Its runtime checks it.
+            if ty.foreign().is_some() && !input.is_handle() {
+                continue;
             }
             let fits =
                 |(&found, extent): (&usize, &Extent)| extent.fixed().is_none_or(|wanted| wanted == found);

@@ -5,6 +5,7 @@
 //! A segment binds itself to each new set of shapes as a tape, and keeps the tape.
 
 mod claims;
+mod foreign;
 mod plan;
 mod routine;
 mod schedule;

@@ -43,6 +43,7 @@ pub(super) struct Run<'a> {
 impl Plan {
     /// A node that has no placement is placed at each call, as an eager one would be.
     pub fn new(module: &Module) -> Result<Self> {
+        super::foreign::check_available(module)?;
         let mut library: Vec<_> = module.library.ids().map(|_| None).collect();
         for id in module.callees()? {
             library[id.index()] = Some(schedule(&module.library[id])?);

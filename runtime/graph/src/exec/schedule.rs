@@ -33,12 +33,14 @@ pub(super) fn schedule(graph: &Graph) -> Result<Routine> {
     let mut this = Scheduler { graph, constants: FxHashMap::default(), is_early, part_of, parts: Vec::new() };
     effects_last(graph)?.into_iter().try_for_each(|id| this.add(id))?;
     let stages = this.parts.iter().enumerate().map(|(index, part)| match *part {
-        Part::Segment(device, ref nodes) => this.segment(index, device, nodes),
-        Part::Single(id) => {
-            (graph[id].inputs().to_vec(), Work::Single(Single::new(graph, id)), graph.outputs(id).collect())
-        }
+        Part::Segment(device, ref nodes) => Ok(this.segment(index, device, nodes)),
+        Part::Single(id) => Ok((
+            graph[id].inputs().to_vec(),
+            Work::Single(Single::new(graph, id)?),
+            graph.outputs(id).collect(),
+        )),
     });
-    Ok(this.routine(stages.collect()))
+    Ok(this.routine(stages.collect::<Result<_>>()?))
 }
 
 /// An order in which an effect waits for every node that does not depend on it. So a call that fails
@@ -109,6 +111,7 @@ impl Scheduler<'_> {
             _ => false,
         };
         reads_little
+            && self.has_only_elements(id)
             && !node.is_stateful()
             && node
                 .placement()
@@ -117,10 +120,18 @@ impl Scheduler<'_> {
             && node.output_types().all(Type::is_small_integer)
     }
 
+    /// Whether no input or output is a string or opaque, which no tape can hold.
+    fn has_only_elements(&self, id: NodeId) -> bool {
+        let mut values = self.graph[id].inputs().iter().copied().chain(self.graph.outputs(id));
+        values.all(|value| self.graph.type_of(value).dtype().is_element())
+    }
+
     /// The CPU device of a node that a segment can hold.
     fn tape_device(&self, id: NodeId) -> Option<Device> {
         let (graph, node) = (self.graph, &self.graph[id]);
-        let placement = node.placement().filter(|placement| placement.rule != Rule::Fallback)?;
+        let placement = node
+            .placement()
+            .filter(|placement| placement.rule != Rule::Fallback && self.has_only_elements(id))?;
         let data = match node.kind() {
             _ if self.is_early[id.index()] => node.inputs(),
             NodeKind::Op(call) if TapeBuilder::supports(call) => node.inputs(),

@@ -6,6 +6,7 @@ use opsmith_core::{Device, DeviceSpec, Result, Tensor, staging};
 use smallvec::SmallVec;
 
 use super::claims::Claims;
+use super::foreign::Foreign;
 use super::plan::Run;
 use super::routine::Values;
 use crate::ir::{FunctionId, Graph, NodeId, NodeKind, OpCall, ViewOp};
@@ -19,6 +20,7 @@ pub(super) struct Single {
     /// What it asks that placer for.
     request: DeviceSpec,
     claims: Option<Box<Claims>>,
+    foreign: Option<Box<Foreign>>,
 }
 
 /// The extents that a view is given.
@@ -27,14 +29,18 @@ pub(super) fn extents<'a>(given: impl Iterator<Item = &'a Tensor>) -> Result<Sma
 }
 
 impl Single {
-    pub fn new(graph: &Graph, id: NodeId) -> Self {
+    pub fn new(graph: &Graph, id: NodeId) -> Result<Self> {
         let node = &graph[id];
         // Only the handle itself knows for certain where a resource lives.
         let follows_resource = !node.kind().is_colocation_exempt()
             && node.inputs().iter().any(|&input| graph.type_of(input).is_resource());
         let request = if node.placement().is_some() { DeviceSpec::default() } else { node.request().clone() };
         let placement = node.placement().filter(|_| !follows_resource);
-        Self { kind: node.kind().clone(), placement, request, claims: Claims::of(graph, id) }
+        let foreign = match node.kind() {
+            NodeKind::Foreign(region) => Some(Box::new(Foreign::new(graph, id, region)?)),
+            _ => None,
+        };
+        Ok(Self { kind: node.kind().clone(), placement, request, claims: Claims::of(graph, id), foreign })
     }
 
     /// Whether its results may have memory of their own.
@@ -59,7 +65,12 @@ impl Single {
         let start = run.watch.as_ref().and_then(|watch| watch.start());
         let results = self.compute(run, inputs)?;
         if let Some(watch) = &run.watch {
-            watch.book(start, || super::segment::profile_name(&self.kind));
+            watch.book(start, || match &self.kind {
+                NodeKind::Op(call) if self.placement == Some(Placement::FALLBACK) => {
+                    format!("fallback{{{}}}", call.op().name())
+                }
+                kind => super::segment::profile_name(kind),
+            });
             watch.check()?;
         }
         Ok(results)
@@ -122,6 +133,22 @@ impl Single {
                     inputs.extend(results);
                 }
                 return Ok(fusion.outputs.iter().map(|&number| inputs[number].clone()).collect());
+            }
+            NodeKind::Foreign(region) => {
+                let foreign = self.foreign.as_ref().expect("the region was compiled with the plan");
+                if foreign.is_stateful && run.effects.is_some() {
+                    let error = crate::error!(
+                        Unsupported,
+                        "its effect cannot be replayed, so the passes cannot be checked"
+                    );
+                    return Err(region.blame(error));
+                }
+                let results = foreign.run(&inputs)?;
+                if let Some(claims) = &self.claims {
+                    let checked = claims.check(|index| inputs[index].shape(), |index| results[index].shape());
+                    checked.map_err(|error| region.blame(error))?;
+                }
+                return Ok(results);
             }
             NodeKind::View(view) => {
                 let may_copy = self.makes_memory() && !inputs[0].is_contiguous();

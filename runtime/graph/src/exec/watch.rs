@@ -124,6 +124,13 @@ pub struct ProfileRow {
     pub time: Duration,
 }
 
+impl ProfileRow {
+    /// Whether a fallback runtime ran it. The name is then `fallback{..}`, with the ops in the braces.
+    pub fn is_fallback(&self) -> bool {
+        self.name.starts_with("fallback{")
+    }
+}
+
 impl Profile {
     /// The time of all rows.
     pub fn total(&self) -> Duration {
@@ -137,6 +144,11 @@ impl fmt::Display for Profile {
         write!(f, "{:>10}  {:>6}  {:>8}  op", "time", "share", "calls")?;
         for ProfileRow { name, calls, time } in &self.rows {
             write!(f, "\n{time:>10.1?}  {:>5.1}%  {calls:>8}  {name}", 100.0 * time.div_duration_f64(total))?;
+        }
+        let fallbacks = || self.rows.iter().filter(|row| row.is_fallback());
+        if let calls @ 1.. = fallbacks().map(|row| row.calls).sum::<u64>() {
+            let share = fallbacks().map(|row| row.time).sum::<Duration>().div_duration_f64(total);
+            write!(f, "\nfallbacks: {calls} calls, {:.1}% of the time", 100.0 * share)?;
         }
         Ok(())
     }

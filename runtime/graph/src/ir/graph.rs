@@ -206,6 +206,10 @@ impl Graph {
         if let Some(missing) = inputs.iter().find(|&&input| self.find_output(input).is_none()) {
             return Err(error!(Graph, "the graph has no value {missing}; use one of its own"));
         }
+        if let NodeKind::Foreign(region) = &kind {
+            let (outputs, is_stateful) = infer::foreign::outputs(self, region, inputs)?;
+            return Ok(self.insert(kind, inputs, outputs, is_stateful));
+        }
         if matches!(kind, NodeKind::View(_)) {
             // An extent that comes from data gets one symbol for all the views that use it.
             for &extent in inputs.iter().skip(1) {

@@ -1,6 +1,7 @@
 use std::fmt;
 use std::sync::Arc;
 
+use opsmith_core::fallback::Region;
 use opsmith_core::op::OpDef;
 use opsmith_core::placement::Placement;
 use opsmith_core::{Device, DeviceSpec, Tensor};
@@ -88,6 +89,8 @@ pub enum NodeKind {
     },
     /// Elementwise and rowwise ops that run together, a tile at a time.
     Fused(Arc<Fusion>),
+    /// Ops of a fallback runtime, which it runs as one.
+    Foreign(Arc<Region>),
     /// Nothing. It has only control edges.
     Join,
     /// In a piece of a partition: hands its input, or only the word that it has run, to another piece.

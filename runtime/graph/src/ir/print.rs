@@ -40,6 +40,9 @@ impl fmt::Display for NodeKind {
             Self::Fused(fusion) => {
                 write!(f, "fused{{{}}}", joined(fusion.steps.iter().map(|(call, _)| call.op().name())))
             }
+            Self::Foreign(region) => {
+                write!(f, "fallback{{{}}}", joined(region.names().into_iter().map(str::escape_debug)))
+            }
             Self::Join => f.write_str("join"),
             Self::Send { channel } => write!(f, "send{{channel = {channel}}}"),
             Self::Receive { channel, .. } => write!(f, "receive{{channel = {channel}}}"),

@@ -4,6 +4,7 @@ use std::fmt;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
+use opsmith_core::fallback::ValueType;
 use opsmith_core::placement::MAX_PINNED_ELEMENTS;
 use opsmith_core::shape::Dims;
 use opsmith_core::{DType, Tensor};
@@ -80,18 +81,19 @@ impl fmt::Display for Extent {
     }
 }
 
-/// The type of a value: a dtype and a shape, or a handle to a resource.
+/// The type of a value: a dtype and a shape, a handle to a resource, or one that only a fallback runtime knows.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Type {
     dtype: DType,
     shape: Arc<[Extent]>,
     is_resource: bool,
+    foreign: Option<Arc<ValueType>>,
 }
 
 impl Type {
     /// A tensor's type.
     pub fn new(dtype: DType, shape: impl IntoIterator<Item = Extent>) -> Self {
-        Self { dtype, shape: shape.into_iter().collect(), is_resource: false }
+        Self { dtype, shape: shape.into_iter().collect(), is_resource: false, foreign: None }
     }
 
     /// The type of any handle. It counts as a `u64` of rank 0.
@@ -99,8 +101,20 @@ impl Type {
         Self { is_resource: true, ..Self::new(DType::U64, []) }
     }
 
+    pub(super) fn opaque(foreign: ValueType) -> Self {
+        Self { foreign: Some(Arc::new(foreign)), ..Self::new(DType::Opaque, []) }
+    }
+
+    /// What a fallback runtime knows of a value whose dtype is [`Opaque`](DType::Opaque).
+    pub fn foreign(&self) -> Option<&ValueType> {
+        self.foreign.as_deref()
+    }
+
     /// The type of a real tensor or handle.
     pub fn of(tensor: &Tensor) -> Self {
+        if let Some(ty) = tensor.opaque_type() {
+            return Self::opaque(ValueType::Opaque(ty.clone()));
+        }
         Self {
             is_resource: tensor.is_handle(),
             ..Self::new(tensor.dtype(), tensor.shape().iter().copied().map(Extent::Fixed))
@@ -152,7 +166,7 @@ impl Type {
 
     /// The same type with other extents.
     pub(crate) fn with_shape(&self, shape: impl IntoIterator<Item = Extent>) -> Self {
-        Self { shape: shape.into_iter().collect(), ..*self }
+        Self { shape: shape.into_iter().collect(), foreign: self.foreign.clone(), ..*self }
     }
 
     /// The same shape with another dtype.
@@ -166,6 +180,9 @@ impl fmt::Display for Type {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         if self.is_resource {
             return f.write_str("resource");
+        }
+        if let Some(foreign) = &self.foreign {
+            return write!(f, "opaque {foreign}");
         }
         write!(
             f,

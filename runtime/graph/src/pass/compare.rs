@@ -38,12 +38,20 @@ impl Tolerance {
     /// The first difference that is too large, in words that follow the tensor's name.
     pub(super) fn difference(self, old: &Tensor, new: &Tensor) -> Result<Option<String>> {
         let (was, is, dtype) = (Type::of(old), Type::of(new), old.dtype());
+        // Nothing here can look into an opaque value.
+        if (dtype, new.dtype()) == (DType::Opaque, DType::Opaque) {
+            return Ok(None);
+        }
         if was != is {
             return Ok(Some(format!("was {was}, and is now {is}")));
         }
         if old.is_handle() {
             let is_same = staging::address_of(old) == staging::address_of(new);
             return Ok((!is_same).then(|| "is now another resource".to_owned()));
+        }
+        if dtype == DType::String {
+            let first = old.strings()?.into_iter().zip(new.strings()?).position(|(old, new)| old != new);
+            return Ok(first.map(|index| format!("now has another string as element {index}")));
         }
         with_element!(dtype, E => {
             let pairs = old.to_vec::<E>()?.into_iter().zip(new.to_vec::<E>()?);

@@ -59,7 +59,7 @@ fn key(graph: &Graph, id: NodeId) -> Option<Key> {
     let node = Some(&graph[id]).filter(|node| graph.is_pure(id) && node.name().is_none())?;
     let mut inputs = SmallVec::from_slice(node.inputs());
     let work = match node.kind() {
-        NodeKind::Constant(tensor) => constant(tensor),
+        NodeKind::Constant(tensor) if tensor.dtype().is_element() => constant(tensor),
         NodeKind::Op(call) => {
             if call.op().signature().traits.commutative {
                 inputs[..2].sort_unstable();

@@ -5,5 +5,6 @@ mod cse;
 mod dce;
 mod fold;
 mod fuse;
+mod gather_fallbacks;
 mod inline;
 mod simplify;

@@ -46,6 +46,7 @@ pub(super) fn needs(graph: &Graph, id: NodeId) -> SmallVec<[Option<Need>; 4]> {
                 }
             }
         }
+        NodeKind::Foreign(_) => needs.fill(Some(Need { device, input_of: None })),
         NodeKind::View(_) => {
             needs.fill(Some(Need { device: Device::HOST, input_of: None }));
             needs[0] = Some(Need { device, input_of: None });

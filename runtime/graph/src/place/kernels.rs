@@ -20,6 +20,7 @@ impl Kernels {
         match graph[id].kind() {
             NodeKind::Op(call) => Self::of_call(call, key_of(graph, id, call)),
             NodeKind::Fused(fusion) => Self::of_fusion(fusion, input_dtypes(graph, id).collect()),
+            NodeKind::Foreign(_) => Self { backends: [false; Backend::COUNT], prefers: None },
             _ => Self::ANY,
         }
     }
@@ -69,7 +70,7 @@ fn input_dtypes(graph: &Graph, id: NodeId) -> impl Iterator<Item = DType> {
 }
 
 /// The dtype by which an op node's kernel is chosen.
-pub(super) fn key_of(graph: &Graph, id: NodeId, call: &OpCall) -> DType {
+pub(crate) fn key_of(graph: &Graph, id: NodeId, call: &OpCall) -> DType {
     key(call, input_dtypes(graph, id))
 }
 
@@ -83,6 +84,6 @@ fn key(call: &OpCall, dtypes: impl Iterator<Item = DType>) -> DType {
         }
     }
     let is_served = |dtype: &DType| Backend::ALL.iter().any(|&backend| op.has_kernel(backend, *dtype));
-    let first_own = || DType::ALL.into_iter().find(is_served);
+    let first_own = || DType::ELEMENTS.into_iter().find(is_served);
     first_tensor.or_else(first_own).unwrap_or(DType::F32)
 }

@@ -18,6 +18,7 @@ use opsmith_core::placement::Scope;
 use opsmith_core::{Device, DeviceSpec, Result};
 
 pub(crate) use self::copies::insert_copies;
+pub(crate) use self::kernels::key_of;
 pub(crate) use self::link::link;
 pub use self::partition::Piece;
 pub(crate) use self::partition::partition;

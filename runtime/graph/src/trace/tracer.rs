@@ -5,6 +5,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::rc::Rc;
 use std::sync::Arc;
 
+use opsmith_core::fallback::{self, ForeignOp};
 use opsmith_core::placement::Scope;
 use opsmith_core::staging::{self, Recorder, Trace};
 use opsmith_core::{DeviceSpec, Result, Tensor};
@@ -322,6 +323,15 @@ impl Recorder for Tracer {
 
     fn view(&self, view: ViewOp, inputs: &[Tensor]) -> Result<Tensor> {
         self.record(NodeKind::View(view), inputs, None).map(Values::from_tensors)
+    }
+
+    fn foreign(&self, op: &ForeignOp, inputs: &[&Tensor], results: usize) -> Result<Vec<Tensor>> {
+        let region = fallback::Region::of(op.clone(), inputs.len(), results);
+        self.record(
+            NodeKind::Foreign(Arc::new(region)),
+            &inputs.iter().copied().cloned().collect::<Vec<_>>(),
+            None,
+        )
     }
 
     fn transfer(&self, x: &Tensor, to: &DeviceSpec) -> Result<Tensor> {

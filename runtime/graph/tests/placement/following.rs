@@ -1,8 +1,10 @@
 //! Without `prefer_gpu`, a function is placed as its eager calls would be.
 
-use opsmith_core::op::{OpDef, TensorCall};
+use opsmith_core::fallback::{self, Equivalent, FallbackTensor, Input, Program, Region, Runtime};
+use opsmith_core::op::OpDef;
 use opsmith_core::placement::Strictness::{Soft, Strict};
-use opsmith_core::placement::{FallbackHandler, Rule, report};
+use opsmith_core::placement::{Rule, report};
+use opsmith_core::staging::OpCall;
 use opsmith_core::{Context, DType, Result, Tensor, with_device};
 use opsmith_graph::{Arg, Function};
 
@@ -95,13 +97,31 @@ fn to_device_stays_if_it_matches_and_else_takes_the_best_match() -> Result<()> {
 
 struct Echo;
 
-impl FallbackHandler for Echo {
-    fn supports(&self, op: &OpDef, dtype: DType) -> bool {
+impl Runtime for Echo {
+    fn prefix(&self) -> &'static str {
+        "echo"
+    }
+
+    fn adopt(&self, _: Tensor) -> Result<FallbackTensor> {
+        unreachable!("nothing is handed over")
+    }
+
+    fn compile(&self, _: &Region, _: &[Input]) -> Result<Box<dyn Program>> {
+        Ok(Box::new(Self))
+    }
+
+    fn stands_in_for(&self, op: &OpDef, dtype: DType) -> bool {
         op.name() == "gpu_only" && dtype == DType::F32
     }
 
-    fn run(&self, call: &TensorCall<'_>) -> Result<Vec<Tensor>> {
-        Ok(call.input(0).to_vec())
+    fn equivalent(&self, _: &OpCall, _: &[usize]) -> Result<Equivalent> {
+        Ok(Equivalent { op: fallback::op("echo.Same"), constants: Vec::new() })
+    }
+}
+
+impl Program for Echo {
+    fn run(&self, inputs: &[&Tensor]) -> Result<Vec<Tensor>> {
+        Ok(vec![inputs[0].clone()])
     }
 }
 

@@ -8,7 +8,7 @@ use crate::error;
 /// The dtype that ONNX gives this number.
 pub(crate) fn dtype_of(code: i64) -> Result<DType> {
     use DType::*;
-    const DTYPES: [(i64, DType); DType::COUNT] = [
+    const DTYPES: [(i64, DType); DType::ELEMENTS.len()] = [
         (1, F32),
         (2, U8),
         (3, I8),

@@ -54,7 +54,8 @@ fn results(callee: &Graph, inputs: &[&Output]) -> Result<Vec<Type>> {
 /// A type that covers both, if they differ at most in their extents.
 pub(crate) fn cover(a: &Type, b: &Type) -> Option<Type> {
     let extent = |(a, b): (&Extent, &Extent)| if a == b { a.clone() } else { Extent::unknown() };
-    ((a.dtype(), a.rank(), a.is_resource()) == (b.dtype(), b.rank(), b.is_resource()))
+    ((a.dtype(), a.rank(), a.is_resource(), a.foreign())
+        == (b.dtype(), b.rank(), b.is_resource(), b.foreign()))
         .then(|| a.with_shape(a.shape().iter().zip(b.shape()).map(extent)))
 }
 

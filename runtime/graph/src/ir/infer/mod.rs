@@ -1,6 +1,7 @@
 //! The types that a node gives, from those that it takes.
 
 mod control;
+pub(super) mod foreign;
 mod op;
 mod probe;
 mod view;

@@ -1,3 +1,4 @@
+use opsmith_core::fallback::ValueType;
 use opsmith_core::{DType, Result, Tensor};
 
 use crate::error;
@@ -25,6 +26,18 @@ pub(super) fn output(view: &ViewOp, x: &Output, given: &[&Output]) -> Result<Out
         .iter()
         .filter_map(|extent| extent.map(Extent::Fixed).or_else(|| given.next()))
         .collect();
+    match (x.ty.foreign(), view) {
+        (None, _) => {}
+        (Some(&ValueType::Tensor { dtype, .. }), ViewOp::Reshape(_)) => {
+            return Ok(Output::new(Type::new(dtype, extents), None));
+        }
+        (Some(foreign), _) => {
+            return Err(error!(
+                DType,
+                "`{name}` cannot view {foreign}; pass it to its own runtime, or `reshape` a tensor whose rank is not known"
+            ));
+        }
+    }
     let shape = shape(view, &x.ty, extents)?;
     let holds = x.holds.clone().filter(|_| shape.is_empty());
     Ok(Output::new(x.ty.with_shape(shape), holds))

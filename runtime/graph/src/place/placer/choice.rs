@@ -78,7 +78,7 @@ impl Placer<'_> {
         match found.map_or_else(|| candidates.first(), Ok) {
             Ok(placement) => Ok(placement),
             Err(Unmet::Anywhere) if candidates.allow_fallback() && self.can_fall_back(id) => {
-                Ok(Placement { device: Device::HOST, rule: Rule::Fallback })
+                Ok(Placement::FALLBACK)
             }
             Err(unmet) => Err(refusal::no_candidate(self.graph, id, unmet, &candidates, members)),
         }
@@ -135,11 +135,13 @@ impl Placer<'_> {
         (traits.metadata_only || is_identity && is_between_equals()).then(|| self.chosen(input))?
     }
 
+    /// Where the context forbids it, the plan refuses all such nodes at once.
     fn can_fall_back(&self, id: NodeId) -> bool {
-        let NodeKind::Op(call) = self.graph[id].kind() else { return false };
-        let (op, key) = (call.op(), key_of(self.graph, id, call));
-        !op.signature().traits.stateful
-            && call.updates() == 0
-            && self.context.fallback().is_some_and(|handler| handler.supports(op, key))
+        match self.graph[id].kind() {
+            NodeKind::Op(call) => {
+                self.context.stand_in_for(call.op(), key_of(self.graph, id, call)).is_some()
+            }
+            kind => matches!(kind, NodeKind::Foreign(_)),
+        }
     }
 }
