@@ -6,6 +6,7 @@ pub use linkme;
 pub use crate::body::*;
 pub use crate::cpu::{Call, Cpu, CpuKernel, Simd};
 pub use crate::eager::*;
+pub use crate::gpu::{CUDA_KERNELS, CudaKernel, Gpu, GpuCall, GpuView, check_entry};
 pub use crate::op::{
     Attribute, AttributeSpec, Backend, EXEMPTIONS, Exemption, Form, KERNELS, Kernels, Kind, OPS, Op, OpDef,
     Param, Registration, Results, Signature, States, TensorCall, Traits, TypeSpec,

@@ -15,6 +15,7 @@ mod eager;
 mod element;
 mod error;
 pub mod fallback;
+pub mod gpu;
 pub mod memory;
 mod mode;
 pub mod op;

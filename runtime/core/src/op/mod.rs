@@ -15,6 +15,7 @@ pub(crate) use kernels::Kernel;
 pub use kernels::Kernels;
 pub use registry::{EXEMPTIONS, Exemption, KERNELS, OPS, Registration, all, colocation_exemptions};
 pub use signature::{AttributeSpec, Form, Kind, Param, Signature, TypeSpec};
+pub(crate) use table::refuse_tie;
 pub use table::{Backend, Op, OpDef};
 pub(crate) use tensor_call::Handles;
 pub use tensor_call::{Results, States, TensorCall};

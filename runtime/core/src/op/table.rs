@@ -180,6 +180,8 @@ impl OpDef {
             _ => 0,
         };
         let added = added.chain([Facts::kernels(Backend::Cpu, passes)]);
+        let attached = self.cuda_kernels().flat_map(|kernel| kernel.dtypes);
+        let added = added.chain(attached.map(|&dtype| Facts::kernels(Backend::Gpu, bit(dtype))));
         let exempting = super::registry::exempting(self);
         let exempt = if exempting.is_empty() { 0 } else { Facts::EXEMPT };
         let facts = own.into_iter().chain(added).fold(Facts::KNOWN | exempt, |all, more| all | more);
@@ -252,16 +254,8 @@ impl OpDef {
         let Some((priority, source, kernels)) = candidates().max_by_key(|candidate| candidate.0) else {
             return Err(error!(DType, "no {} kernel for {dtype}; cast the input", backend.device_type()));
         };
-        let best = || candidates().filter(|candidate| candidate.0 == priority);
-        if best().count() > 1 {
-            let mut sources: Vec<_> = best().map(|candidate| candidate.1).collect();
-            sources.sort_unstable();
-            let sources = sources.join(" and ");
-            return Err(error!(
-                Registry,
-                "the {dtype} kernels at {sources} have the same priority, {priority}; raise one, or remove it"
-            ));
-        }
+        let best = candidates().filter(|candidate| candidate.0 == priority);
+        refuse_tie(dtype, priority, best.map(|candidate| candidate.1))?;
         let kernel = kernels
             .get(self.signature, dtype, Cpu::current()?.level())
             .ok_or_else(|| error!(Registry, "the kernel at {source} was made for another op or dtype"))?;
@@ -277,9 +271,13 @@ impl OpDef {
         backend: Backend,
         dtype: DType,
     ) -> impl Iterator<Item = (i32, &'static str, &'static Kernels)> {
-        let serves = self.signature.traits.dtypes[backend as usize] & bit(dtype) != 0;
+        // A simulated GPU stands in for a CUDA kernel with the CPU's.
+        let stands_in =
+            backend == Backend::Gpu && self.cuda_kernels().any(|kernel| kernel.dtypes.contains(&dtype));
+        let serves = stands_in || self.signature.traits.dtypes[backend as usize] & bit(dtype) != 0;
         let own = self.own.iter().filter(move |own| serves && own.0 == dtype);
-        let added = self.added().filter(move |added| backend == Backend::Cpu && added.dtype == dtype);
+        let added =
+            self.added().filter(move |added| (backend == Backend::Cpu || stands_in) && added.dtype == dtype);
         own.map(|own| (0, self.signature.source, own.1))
             .chain(added.map(|added| (added.priority, added.source, added.kernels)))
     }
@@ -288,6 +286,24 @@ impl OpDef {
     fn added(&self) -> impl Iterator<Item = &'static super::Registration> {
         KERNELS.iter().filter(move |added| ptr::eq((added.op)(), self))
     }
+}
+
+/// An error if more than one kernel, at these places, has the highest priority.
+pub(crate) fn refuse_tie(
+    dtype: DType,
+    priority: i32,
+    sources: impl Iterator<Item = &'static str>,
+) -> Result<()> {
+    let mut sources: smallvec::SmallVec<[_; 2]> = sources.collect();
+    if sources.len() < 2 {
+        return Ok(());
+    }
+    sources.sort_unstable();
+    let sources = sources.join(" and ");
+    Err(error!(
+        Registry,
+        "the {dtype} kernels at {sources} have the same priority, {priority}; raise one, or remove it"
+    ))
 }
 
 const fn key_input(inputs: &[Param]) -> usize {

@@ -143,8 +143,8 @@ pub(crate) fn broadcast_stride(shape: &[usize], strides: &[isize], axis: usize, 
 }
 
 /// Strides that give a strided layout a new shape of the same, non-zero, length, if any can.
-pub(super) fn reshaped_strides(old: &Layout, shape: &[usize]) -> Option<Dims<isize>> {
-    let mut axes = old.shape.iter().zip(&old.strides).filter(|(extent, _)| **extent > 1).rev();
+pub(crate) fn reshaped_strides(old: &[usize], old_strides: &[isize], shape: &[usize]) -> Option<Dims<isize>> {
+    let mut axes = old.iter().zip(old_strides).filter(|(extent, _)| **extent > 1).rev();
     let mut strides = Dims::from_elem(0, shape.len());
     // What is left of the run of evenly spaced elements that is being divided among the new axes.
     let (mut left, mut step) = (1, 0);

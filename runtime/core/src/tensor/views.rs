@@ -25,7 +25,7 @@ impl Tensor {
     pub(crate) fn must_copy_to_reshape(&self, shape: &[usize]) -> bool {
         !self.is_contiguous()
             && element_count(shape) == Ok(self.len())
-            && reshaped_strides(self.layout(), shape).is_none()
+            && reshaped_strides(self.shape(), self.strides(), shape).is_none()
     }
 
     #[cold]
@@ -41,7 +41,7 @@ impl Tensor {
                 "cannot reshape {old:?} ({count} elements) to {shape:?} ({len} elements)"
             ));
         }
-        match reshaped_strides(self.layout(), shape) {
+        match reshaped_strides(self.shape(), self.strides(), shape) {
             Some(strides) => self.restrided(shape, &strides, 0),
             None => self.contiguous()?.reshape(shape),
         }
