@@ -22,13 +22,18 @@ fn a_name_that_is_wrong() {
 }
 
 #[test]
-fn a_device_that_is_missing() -> Result<()> {
+#[cfg(not(feature = "cuda"))]
+fn a_gpu_in_a_build_without_cuda() {
     assert_eq!(
         message(with_device("cuda", || cpu_only(1f32))),
-        "cpu_only: no device matches /device:GPU:*; this build drives no real GPU, so ask for \"cpu\", or enter \
-         `Context::builder().simulated_gpus(1)`\n  request: /device:GPU:* (strictness: Default)\n  \
+        "cpu_only: no device matches /device:GPU:*; this build drives no real GPU, so build it with the feature \
+         `cuda`, ask for \"cpu\", or enter `Context::builder().simulated_gpus(1)`\n  request: /device:GPU:* (strictness: Default)\n  \
          CPU kernels: i32, f32\n  GPU kernels: none\n  devices: CPU:0"
     );
+}
+
+#[test]
+fn a_device_that_is_missing() -> Result<()> {
     enter(machine(), || {
         let advice =
             "no device matches /device:GPU:2; ask for one that exists, or give the context more devices";

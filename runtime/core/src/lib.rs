@@ -8,6 +8,7 @@ extern crate self as opsmith;
 #[doc(hidden)]
 #[path = "expansion.rs"]
 pub mod __private;
+pub mod accelerator;
 mod body;
 pub mod cpu;
 mod device;

@@ -11,7 +11,7 @@ pub use set::DeviceSet;
 
 use crate::limits::MAX_DEVICES;
 use crate::op::Backend;
-use crate::{DeviceSpec, DeviceType, Result};
+use crate::{DeviceSpec, DeviceType, Result, accelerator};
 
 /// One device of this process. Devices sort by priority: GPUs first, and then by id.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -19,6 +19,9 @@ pub struct Device(u8);
 
 /// Where the ids of simulated GPUs start. Those of CPU devices start at 0.
 const SIMULATED: u8 = MAX_DEVICES as u8;
+
+/// Where those of real GPUs start.
+const REAL: u8 = 2 * SIMULATED;
 
 impl Device {
     /// `CPU:0`, where tensors are made and read.
@@ -34,10 +37,15 @@ impl Device {
         Self(SIMULATED + id as u8)
     }
 
+    /// `id` is under [`MAX_DEVICES`].
+    pub(crate) fn gpu(id: usize) -> Self {
+        Self(REAL + id as u8)
+    }
+
     /// Which row of an op's table serves the device.
     #[inline]
     pub fn backend(self) -> Backend {
-        if self.is_simulated() { Backend::Gpu } else { Backend::Cpu }
+        if self.0 >= SIMULATED { Backend::Gpu } else { Backend::Cpu }
     }
 
     /// Its number among the devices of its type.
@@ -48,7 +56,21 @@ impl Device {
     /// Whether it only stands for a GPU, and computes on the host.
     #[inline]
     pub fn is_simulated(self) -> bool {
-        self.0 >= SIMULATED
+        (SIMULATED..REAL).contains(&self.0)
+    }
+
+    /// Whether it is a GPU with memory of its own.
+    #[inline]
+    pub fn is_real_gpu(self) -> bool {
+        self.0 >= REAL
+    }
+
+    /// Waits for the ops that have been called on it. Only a real GPU runs them after their calls have returned.
+    ///
+    /// # Errors
+    /// If one of them has crashed.
+    pub fn synchronize(self) -> Result<()> {
+        if self.is_real_gpu() { accelerator::get().synchronize(self) } else { Ok(()) }
     }
 
     /// Its full name.
@@ -64,7 +86,11 @@ impl Device {
     }
 
     pub(crate) fn driver(self) -> &'static dyn DeviceBackend {
-        if self.is_simulated() { &simulated::SimulatedGpu } else { &backend::Processor }
+        match self.0 {
+            REAL.. => &accelerator::Accelerated,
+            SIMULATED.. => &simulated::SimulatedGpu,
+            _ => &backend::Processor,
+        }
     }
 
     #[inline(always)]
@@ -126,20 +152,20 @@ pub(crate) struct Home(u8);
 
 impl Home {
     pub const HOST: Self = Self(Device::HOST.0);
-    /// A handle to a resource.
-    pub const HANDLE: Self = Self(2 * SIMULATED);
+    /// A handle to a resource. As a signed byte it comes just before the devices that use host memory.
+    pub const HANDLE: Self = Self(u8::MAX);
     /// A stand-in for a value of a function that is being traced.
-    pub const TRACED: Self = Self(Self::HANDLE.0 + 1);
+    pub const TRACED: Self = Self(REAL + SIMULATED);
     /// A dtype and a layout, with no elements.
-    pub const PHANTOM: Self = Self(Self::HANDLE.0 + 2);
+    pub const PHANTOM: Self = Self(Self::TRACED.0 + 1);
     /// Strings and opaque values, which stay on the host and have no elements in its memory.
-    pub const HOSTBOUND: Self = Self(Self::HANDLE.0 + 3);
+    pub const HOSTBOUND: Self = Self(Self::TRACED.0 + 2);
     /// No tensor is here.
-    pub const NOWHERE: Self = Self(u8::MAX);
+    pub const NOWHERE: Self = Self(Self::TRACED.0 + 3);
 
     #[inline]
     pub fn device(self) -> Option<Device> {
-        (self.0 < 2 * SIMULATED).then_some(Device(self.0))
+        (self.0 < Self::TRACED.0).then_some(Device(self.0))
     }
 
     #[inline(always)]
@@ -150,7 +176,8 @@ impl Home {
     /// Whether the tensor's pointer is an ordinary one, which the runtime may follow.
     #[inline]
     pub fn is_in_host_memory(self) -> bool {
-        self.0 <= Self::HANDLE.0
+        const { assert!(REAL as i8 == i8::MIN) };
+        self.0 as i8 >= Self::HANDLE.0 as i8
     }
 
     /// Whether the elements can be read where they are.

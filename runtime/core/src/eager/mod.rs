@@ -3,6 +3,7 @@
 //! Each kind has a short path for small contiguous operands, and one that takes anything on the CPU
 //! device of the scope. All other calls, and the first of each op and dtype, go through the placer.
 
+pub(crate) mod accelerated;
 mod argument;
 mod axes;
 mod composite;

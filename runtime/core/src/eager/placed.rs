@@ -8,10 +8,11 @@ use super::operand::{Held, check_dtype};
 use super::{Slots, composite};
 use crate::device::Home;
 use crate::error::error;
+use crate::op::Backend;
 use crate::placement::{Handler, Mover, Placement, Scope};
 use crate::staging::recorder;
 use crate::tensor::Target;
-use crate::{DType, Device, Result, Tensor};
+use crate::{DType, Device, Result, Tensor, mode};
 
 /// The destinations of updated inputs that are not on the op's device, by position. Copies stand in for them.
 type Displaced<'a> = SmallVec<[(usize, Target<'a>); 2]>;
@@ -134,14 +135,18 @@ fn run(
         let mut tensors = call.arguments.iter().flat_map(Argument::tensors);
         tensors.find(|tensor| tensor.home() == Home::HOSTBOUND).map(Tensor::location).transpose()?;
     }
+    let is_through_host = has_kernel && device.is_real_gpu() && call.op.accelerated(key)?.is_none();
     let mut is_written = SmallVec::<[bool; 8]>::new();
     for (index, (target, slot)) in targets.iter_mut().zip(&mut *slots).enumerate() {
-        is_written.push(
-            has_kernel && target.tensor().home() == signature.traits.output_device(index, device).home(),
-        );
+        let to = signature.traits.output_device(index, device);
+        // A real GPU cannot write to the host.
+        let can_write = has_kernel && !is_through_host && (to == device || !device.is_real_gpu());
+        is_written.push(can_write && target.tensor().home() == to.home());
         *slot = is_written[index].then(|| target.lend()).transpose()?;
     }
-    if has_kernel {
+    if is_through_host {
+        run_through_host(call, key, device, slots, mover)?;
+    } else if has_kernel {
         device.driver().run(device, call, key, slots)?;
     } else {
         composite::run(call, key, placement, slots, mover)?;
@@ -156,13 +161,40 @@ fn run(
     Ok(())
 }
 
-/// An updated tensor stays on its own device.
-fn return_updates(call: &Invocation<'_, '_>, displaced: Displaced<'_>, mover: &mut Mover) -> Result<()> {
+/// Runs the Rust kernel of an op that declares itself for GPUs but has no CUDA C. The copies are reported.
+#[cold]
+fn run_through_host(
+    call: &mut Invocation<'_, '_>,
+    key: DType,
+    device: Device,
+    slots: &mut Slots,
+    mover: &mut Mover,
+) -> Result<()> {
+    let (signature, mut displaced) = (call.op.signature(), Displaced::new());
+    mode::within(Device::HOST, || bring_inputs(call, key, Device::HOST, &mut displaced, mover))?;
+    call.run_for(Device::HOST, key, call.op.kernel(Backend::Gpu, key)?, slots)?;
+    for (index, (slot, param)) in slots.iter_mut().zip(signature.outputs).enumerate() {
+        if let Some(output) =
+            slot.as_mut().filter(|_| signature.traits.output_device(index, device) == device)
+        {
+            *output = mover.copy(param.name, output, device)?;
+        }
+    }
+    return_updates(call, displaced, mover)
+}
+
+/// An updated tensor stays on its own device, and goes back into its argument.
+fn return_updates<'a>(
+    call: &mut Invocation<'_, 'a>,
+    displaced: Displaced<'a>,
+    mover: &mut Mover,
+) -> Result<()> {
     for (index, mut target) in displaced {
         let name = call.op.signature().inputs[index].name;
         for updated in call.arguments[index].tensors() {
             target.fill(updated.clone(), |updated, to| mover.copy(name, updated, to))?;
         }
+        call.arguments[index].0 = Passed::InPlace(target);
     }
     Ok(())
 }

@@ -5,13 +5,14 @@ use std::alloc::{self, Layout};
 use std::mem::ManuallyDrop;
 
 use super::pool;
+use crate::accelerator::{self, Allocation};
 use crate::error::error;
-use crate::{Element, Result};
+use crate::{Device, Element, Result};
 
 /// A cache line, and the widest register.
 const ALIGNMENT: usize = 64;
 
-/// A block from the global allocator.
+/// A block from the global allocator. One on a GPU is never dropped as a block.
 #[derive(Debug)]
 pub(super) struct Block {
     start: *mut u8,
@@ -53,12 +54,20 @@ pub(crate) struct Buffer {
     block: Option<Block>,
     /// The distance from the block's start to the data.
     padding: usize,
-    pooled: bool,
+    origin: Origin,
+}
+
+/// Where a block goes when its buffer is dropped.
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Origin {
+    Allocator,
+    Pool,
+    Gpu(Device),
 }
 
 impl Buffer {
     /// A buffer of no bytes.
-    pub(crate) const NONE: Self = Self { block: None, padding: 0, pooled: false };
+    pub(crate) const NONE: Self = Self { block: None, padding: 0, origin: Origin::Allocator };
 
     /// At least `bytes` bytes, which return to the pool.
     pub(crate) fn pooled(bytes: usize) -> Result<Self> {
@@ -69,14 +78,30 @@ impl Buffer {
         });
         let block =
             block.ok_or_else(|| error!(Memory, "cannot allocate {bytes} bytes; work on smaller tensors"))?;
-        Ok(Self { padding: block.start.addr().wrapping_neg() % ALIGNMENT, block: Some(block), pooled: true })
+        Ok(Self {
+            padding: block.start.addr().wrapping_neg() % ALIGNMENT,
+            block: Some(block),
+            origin: Origin::Pool,
+        })
+    }
+
+    /// At least `bytes` bytes of a real GPU. Its [`data`](Self::data) is an address that only the GPU can follow.
+    pub(crate) fn on_gpu(device: Device, bytes: usize) -> Result<Self> {
+        let Allocation { address, bytes } = accelerator::get().allocate(device, bytes)?;
+        let layout = Layout::array::<u8>(bytes).expect("the memory exists");
+        let block = Block { start: std::ptr::without_provenance_mut(address as usize), layout };
+        Ok(Self { block: Some(block), padding: 0, origin: Origin::Gpu(device) })
     }
 
     /// Takes over a vector's allocation.
     pub(crate) fn adopt<E: Element>(vector: Vec<E>) -> Self {
         let mut vector = ManuallyDrop::new(vector);
         let layout = Layout::array::<E>(vector.capacity()).expect("a vector's capacity has a layout");
-        Self { block: Some(Block { start: vector.as_mut_ptr().cast(), layout }), padding: 0, pooled: false }
+        Self {
+            block: Some(Block { start: vector.as_mut_ptr().cast(), layout }),
+            padding: 0,
+            origin: Origin::Allocator,
+        }
     }
 
     #[inline]
@@ -93,19 +118,31 @@ impl Buffer {
 
     /// The size of a pooled buffer.
     pub(super) fn capacity(&self) -> usize {
-        self.block.as_ref().filter(|_| self.pooled).map_or(0, Block::capacity)
+        self.block.as_ref().filter(|_| self.origin == Origin::Pool).map_or(0, Block::capacity)
     }
 
     /// Frees the memory without offering it to the pool.
     pub(crate) fn free(&mut self) {
-        self.block = None;
+        if self.origin == Origin::Pool {
+            self.origin = Origin::Allocator;
+        }
+        *self = Self::NONE;
     }
 }
 
 impl Drop for Buffer {
     fn drop(&mut self) {
-        if let Some(block) = self.block.take().filter(|_| self.pooled) {
-            pool::give(block);
+        let Some(block) = self.block.take() else { return };
+        match self.origin {
+            Origin::Allocator => {}
+            Origin::Pool => pool::give(block),
+            Origin::Gpu(device) => {
+                let block = ManuallyDrop::new(block);
+                let allocation =
+                    Allocation { address: block.start.addr() as u64, bytes: block.layout.size() };
+                // SAFETY: the backend gave it out, and no tensor is left that could queue work for it.
+                unsafe { accelerator::get().release(device, allocation) }
+            }
         }
     }
 }

@@ -11,9 +11,10 @@ pub(crate) use buffer::Buffer;
 pub use pool::{DEFAULT_POOL_LIMIT, pooled_bytes, set_pool_limit};
 pub use scratch::Scratch;
 
-/// Frees what the pool holds, and what this thread keeps.
+/// Frees what the pool holds, what this thread keeps, and the idle memory of real GPUs.
 pub fn trim() {
     crate::tensor::clear_shelves();
     scratch::clear();
     pool::clear();
+    crate::accelerator::OPSMITH_0_1_ACCELERATORS.iter().for_each(|backend| backend.trim());
 }

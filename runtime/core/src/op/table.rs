@@ -11,7 +11,7 @@ use crate::cpu::{Cpu, rowwise};
 use crate::device::Home;
 use crate::eager::{ShapeCall, Shapes};
 use crate::error::error;
-use crate::{DType, Result, mode};
+use crate::{DType, Result, accelerator, mode};
 
 /// A kind of device, and a row of each op's table.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -19,7 +19,7 @@ use crate::{DType, Result, mode};
 pub enum Backend {
     /// The host's processor.
     Cpu,
-    /// A GPU, which in this version is a simulated one.
+    /// A GPU, real or simulated.
     Gpu,
 }
 
@@ -59,6 +59,7 @@ pub struct OpDef {
     pub(crate) shape: Option<ShapeFunction>,
     pub(crate) overwrites: bool,
     pub(crate) run: Option<Run>,
+    pub(crate) accelerator_slots: accelerator::Slots,
 }
 
 /// The masks of an op's declaration, with what other crates have added, in one word.
@@ -105,6 +106,7 @@ impl OpDef {
             shape: None,
             overwrites: false,
             run: None,
+            accelerator_slots: accelerator::Slots::new(),
         }
     }
 

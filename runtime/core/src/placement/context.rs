@@ -6,7 +6,7 @@ use std::sync::{Arc, LazyLock};
 use super::{CopyPolicy, NotAFuture, Scope};
 use crate::Result;
 use crate::cpu::settings::checked_threads;
-use crate::device::DeviceSet;
+use crate::device::{Device, DeviceSet, IntoDeviceSpec};
 use crate::error::error;
 use crate::fallback::{Fallbacks, Runtime};
 use crate::limits::MAX_DEVICES;
@@ -39,7 +39,7 @@ pub struct Counters {
 
 /// Devices, and the options by which ops are placed on them. A clone is the same context.
 ///
-/// A thread that has entered none is in a default one, which has only the host.
+/// A thread that has entered none is in a default one, which has the host and any real GPUs.
 #[derive(Clone)]
 pub struct Context(Arc<Shared>);
 
@@ -58,6 +58,7 @@ struct Shared {
 #[must_use]
 pub struct ContextBuilder {
     cpus: usize,
+    gpus: usize,
     simulated_gpus: usize,
     threads: Option<usize>,
     memory_limit: Option<usize>,
@@ -76,7 +77,12 @@ impl ContextBuilder {
         Self { cpus, ..self }
     }
 
-    /// How many simulated GPUs there are. The default is 0.
+    /// The most real GPUs that there are. By default there are all that the feature `cuda` finds.
+    pub fn gpus(self, gpus: usize) -> Self {
+        Self { gpus, ..self }
+    }
+
+    /// How many simulated GPUs there are, in place of any real ones. The default is 0.
     pub fn simulated_gpus(self, simulated_gpus: usize) -> Self {
         Self { simulated_gpus, ..self }
     }
@@ -136,8 +142,10 @@ impl ContextBuilder {
             }
         }
         let [copies, bytes, relaxed] = [0; 3].map(AtomicU64::new);
-        let (devices, threads) =
-            (DeviceSet::new(self.cpus, self.simulated_gpus), self.threads.map(checked_threads).transpose()?);
+        let (devices, threads) = (
+            DeviceSet::new(self.cpus, self.simulated_gpus, self.gpus.min(MAX_DEVICES)),
+            self.threads.map(checked_threads).transpose()?,
+        );
         let fallbacks = Fallbacks::new(&self.runtimes);
         Ok(Context(Arc::new(Shared { options: self, devices, threads, copies, bytes, relaxed, fallbacks })))
     }
@@ -148,6 +156,7 @@ impl Context {
     pub fn builder() -> ContextBuilder {
         ContextBuilder {
             cpus: 1,
+            gpus: MAX_DEVICES,
             simulated_gpus: 0,
             threads: None,
             memory_limit: None,
@@ -173,6 +182,18 @@ impl Context {
     /// Its devices.
     pub fn devices(&self) -> &DeviceSet {
         &self.0.devices
+    }
+
+    /// The best of its devices that `wanted` matches.
+    ///
+    /// # Errors
+    /// With the reason, if there is none.
+    pub fn device(&self, wanted: impl IntoDeviceSpec) -> Result<Device> {
+        let (spec, devices) = (wanted.into_device_spec()?, self.devices());
+        let best = devices.matching(&spec).next();
+        best.ok_or_else(|| {
+            error!(Device, "no device matches {spec}; {}\n  devices: {devices}", devices.advice(&spec))
+        })
     }
 
     /// See [`ContextBuilder::memory_limit`].
@@ -258,6 +279,7 @@ impl fmt::Debug for ContextBuilder {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("ContextBuilder")
             .field("cpus", &self.cpus)
+            .field("gpus", &self.gpus)
             .field("simulated_gpus", &self.simulated_gpus)
             .field("prefer_gpu", &self.prefers_gpu)
             .field("strictness", &self.strictness)

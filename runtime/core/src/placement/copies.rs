@@ -223,15 +223,9 @@ impl Scope {
     /// The best device that `spec` matches, or one that soft placement puts in its stead.
     pub(super) fn destination(&self, spec: &crate::DeviceSpec) -> Result<Placement> {
         let devices = self.context().devices();
-        if let Some(device) = devices.matching(spec).next() {
-            return Ok(Placement { device, rule: Rule::Requested });
-        }
-        if self.context().strictness() != super::Strictness::Soft || !spec.is_local() {
-            return Err(error!(
-                Device,
-                "no device matches {spec}; {}\n  devices: {devices}",
-                devices.advice(spec)
-            ));
+        let found = self.context().device(spec);
+        if found.is_ok() || self.context().strictness() != super::Strictness::Soft || !spec.is_local() {
+            return found.map(|device| Placement { device, rule: Rule::Requested });
         }
         let alike = devices.iter().find(|device| Some(&device.backend().device_type()) == spec.device_type());
         Ok(Placement { device: alike.copied().unwrap_or(Device::HOST), rule: Rule::MissingDevice })

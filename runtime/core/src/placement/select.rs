@@ -247,7 +247,7 @@ impl Placer<'_> {
             Strictness::Default => exists,
             Strictness::Soft => true,
         };
-        match first(request.relaxed) {
+        match first(request.relaxed(self.context, facts.has_kernel(Backend::Gpu, key))) {
             Some(device) if may_relax => Ok(Some(Placement {
                 device,
                 rule: if exists { Rule::MissingKernel } else { Rule::MissingDevice },

@@ -60,10 +60,16 @@ impl<'a> Target<'a> {
 
     /// The elements, for writing. They are copied first if they are shared.
     pub(crate) fn output(&mut self) -> Result<AnyOutput<'_>> {
-        match &mut self.0 {
-            Place::Tensor(tensor) => tensor.make_writable().map(|()| tensor.output()),
-            Place::Buffer(tensor) => tensor.make_writable().map(|()| tensor.output()),
-        }
+        self.writable().map(Tensor::output)
+    }
+
+    #[inline]
+    fn writable(&mut self) -> Result<&mut Tensor> {
+        let tensor = match &mut self.0 {
+            Place::Tensor(tensor) => &mut **tensor,
+            Place::Buffer(tensor) => tensor,
+        };
+        tensor.make_writable().map(|()| tensor)
     }
 
     /// Makes the destination stand for a traced value.
@@ -84,13 +90,8 @@ impl<'a> Target<'a> {
     /// [`output`](Self::output) as a tensor, which the caller keeps no longer than `self`. If it
     /// takes two, only a generated kernel may see them.
     pub(crate) fn lend(&mut self) -> Result<Tensor> {
-        let home = self.tensor().home();
-        let output = self.output()?;
-        let (data, shape) = (output.data(), output.shape());
         // SAFETY: `self` holds the memory, and nothing else reads or writes it meanwhile.
-        let mut lent = unsafe { Tensor::lent_any(data, output.dtype(), shape, None, shape.iter().product()) };
-        lent.move_to(home);
-        Ok(lent)
+        self.writable().map(|tensor| unsafe { tensor.alias() })
     }
 
     /// Puts in a result that was made elsewhere. `copy` brings it to the destination's device.

@@ -16,7 +16,7 @@ use crate::device::Home;
 use crate::error::error;
 use crate::memory::Buffer;
 use crate::view::{AnyOutput, AnyView};
-use crate::{DType, Element, Result};
+use crate::{DType, Device, Element, Result};
 
 /// An array of any rank, with one [`DType`].
 ///
@@ -221,6 +221,15 @@ impl Tensor {
         Ok(Self::seal(node, dtype, home))
     }
 
+    /// A contiguous tensor on a real GPU, whose bytes are arbitrary.
+    pub(crate) fn unfilled_on(device: Device, dtype: DType, shape: &[usize]) -> Result<Self> {
+        check_element(dtype)?;
+        let len = element_count(shape)?;
+        let mut node = owning(Buffer::on_gpu(device, len * dtype.size())?);
+        node.layout.set_contiguous(shape, len);
+        Ok(Self::seal(node, dtype, device.home()))
+    }
+
     /// [`unfilled_at`](Self::unfilled_at), of rank 0.
     pub(crate) fn unfilled_scalar(home: Home, dtype: DType) -> Result<Self> {
         let mut node = take(1).map_or_else(|| allocate(1, dtype.size()), Ok)?;
@@ -299,6 +308,17 @@ impl Tensor {
     ) -> Self {
         // SAFETY: the caller's promise.
         unsafe { Self::lent_any(data.cast_mut().cast(), E::DTYPE, shape, strides, len) }
+    }
+
+    /// A second tensor over the elements of a [writable](Self::is_writable) one, which is writable too.
+    ///
+    /// # Safety
+    /// It does not outlive the elements, and nothing else reads or writes them meanwhile.
+    pub(super) unsafe fn alias(&self) -> Self {
+        let mut node = bare();
+        node.data = self.data();
+        node.layout.set_contiguous(&self.layout().shape, self.layout().len);
+        Self::seal(node, self.dtype(), self.home())
     }
 
     /// A tensor with no elements, whose address is 0. `home` is one that is not in host memory.

@@ -1,7 +1,7 @@
 //! Runs a placed graph.
 //!
 //! A [`Plan`] is made once for a function and its devices, and holds no shape. It cuts each graph
-//! into stages: a `Segment` of plain ops on one CPU device, or a `Single` node of any other kind.
+//! into stages: a `Segment` of plain ops on one CPU device or real GPU, or a `Single` node of any other kind.
 //! A segment binds itself to each new set of shapes as a tape, and keeps the tape.
 
 mod claims;

@@ -1,6 +1,5 @@
 //! Cuts a graph into stages, and gives registers to the values that pass between them.
 
-use opsmith_core::op::Backend;
 use opsmith_core::placement::Rule;
 use opsmith_core::staging::TapeBuilder;
 use opsmith_core::{Device, Result, Tensor};
@@ -11,7 +10,8 @@ use super::routine::{Destination, Routine, Source, Stage, Work};
 use super::segment::{Member, Origin, Segment};
 use super::single::{Single, bring};
 use crate::error;
-use crate::ir::{Graph, NodeId, NodeKind, Type, ValueId};
+use crate::ir::{Graph, NodeId, NodeKind, OpCall, Type, ValueId};
+use crate::place::key_of;
 
 enum Part {
     Segment(Device, Vec<NodeId>),
@@ -100,12 +100,10 @@ impl Scheduler<'_> {
     fn can_be_early(&self, id: NodeId) -> bool {
         let (graph, node) = (self.graph, &self.graph[id]);
         let is_on_host = |value: &ValueId| graph.device_of(*value) == Some(Device::HOST);
-        let is_known =
-            |input: &ValueId| self.is_early[input.node.index()] || graph.constant(*input).is_some();
         let reads_little = match node.kind() {
             NodeKind::Op(call) if call.op().signature().traits.metadata_only => true,
             NodeKind::Op(_) | NodeKind::View(_) => {
-                node.inputs().iter().all(is_known)
+                node.inputs().iter().all(|&input| self.is_known(input))
                     && node.inputs().iter().any(|input| self.is_early[input.node.index()])
             }
             _ => false,
@@ -113,11 +111,48 @@ impl Scheduler<'_> {
         reads_little
             && self.has_only_elements(id)
             && !node.is_stateful()
-            && node
-                .placement()
-                .is_some_and(|placement| placement.device == Device::HOST && placement.rule != Rule::Fallback)
-            && node.inputs().iter().all(|input| is_on_host(input) && !graph.type_of(*input).is_resource())
+            && node.placement().is_some_and(|placement| placement.rule != Rule::Fallback)
+            && !node.inputs().iter().any(|&input| graph.type_of(input).is_resource())
+            && match self.measured_gpu(id) {
+                Some(_) => graph.outputs(id).all(|output| is_on_host(&output)),
+                None => {
+                    node.placement().is_some_and(|own| own.device == Device::HOST)
+                        && node.inputs().iter().all(is_on_host)
+                }
+            }
             && node.output_types().all(Type::is_small_integer)
+    }
+
+    /// The real GPU that holds every input of an op that reads only their shapes.
+    fn measured_gpu(&self, id: NodeId) -> Option<Device> {
+        let (graph, node) = (self.graph, &self.graph[id]);
+        node.kind().op().filter(|op| op.signature().traits.metadata_only)?;
+        let device = graph.device_of(*node.inputs().first()?).filter(|device| device.is_real_gpu())?;
+        node.inputs().iter().all(|&input| graph.device_of(input) == Some(device)).then_some(device)
+    }
+
+    fn is_known(&self, value: ValueId) -> bool {
+        self.is_early[value.node.index()] || self.graph.constant(value).is_some()
+    }
+
+    /// The real GPU in whose segment an early node is computed, so that it does not cut that in two.
+    fn gpu_of_early(&self, id: NodeId) -> Option<Device> {
+        let needs_no_tensor = self.graph[id].inputs().iter().all(|&input| self.is_known(input));
+        self.measured_gpu(id).or(match self.parts.last() {
+            Some(&Part::Segment(device, _)) if device.is_real_gpu() && needs_no_tensor => Some(device),
+            _ => None,
+        })
+    }
+
+    /// Whether a tape on `device`, which is a real GPU, can hold an op.
+    fn fits_on_gpu(&self, id: NodeId, call: &OpCall, device: Device) -> bool {
+        let (graph, traits) = (self.graph, &call.op().signature().traits);
+        let is_in_place = |(position, &input)| {
+            graph.device_of(input) == Some(traits.input_device(position, device))
+                && (!traits.is_host_input(position) || self.is_known(input))
+        };
+        TapeBuilder::supports_on_gpu(call, key_of(graph, id, call))
+            && call.positions().zip(graph[id].inputs()).all(is_in_place)
     }
 
     /// Whether no input or output is a string or opaque, which no tape can hold.
@@ -126,14 +161,17 @@ impl Scheduler<'_> {
         values.all(|value| self.graph.type_of(value).dtype().is_element())
     }
 
-    /// The CPU device of a node that a segment can hold.
+    /// The device of a node that a segment can hold.
     fn tape_device(&self, id: NodeId) -> Option<Device> {
         let (graph, node) = (self.graph, &self.graph[id]);
         let placement = node
             .placement()
             .filter(|placement| placement.rule != Rule::Fallback && self.has_only_elements(id))?;
         let data = match node.kind() {
-            _ if self.is_early[id.index()] => node.inputs(),
+            _ if self.is_early[id.index()] => return Some(self.gpu_of_early(id).unwrap_or(Device::HOST)),
+            NodeKind::Op(call) if placement.device.is_real_gpu() => {
+                self.fits_on_gpu(id, call, placement.device).then_some(&[][..])?
+            }
             NodeKind::Op(call) if TapeBuilder::supports(call) => node.inputs(),
             NodeKind::Fused(_) => node.inputs(),
             NodeKind::View(_) => &node.inputs()[..1],
@@ -141,7 +179,7 @@ impl Scheduler<'_> {
         };
         let mut values = data.iter().copied().chain(graph.outputs(id));
         let is_local = values.all(|value| graph.device_of(value) == Some(placement.device));
-        (is_local && placement.device.backend() == Backend::Cpu).then_some(placement.device)
+        (is_local && !placement.device.is_simulated()).then_some(placement.device)
     }
 
     fn segment(&self, part: usize, device: Device, nodes: &[NodeId]) -> Draft {
@@ -151,8 +189,9 @@ impl Scheduler<'_> {
         let reads = |&id: &NodeId| {
             let is_view = matches!(graph[id].kind(), NodeKind::View(_));
             graph[id].inputs().iter().enumerate().map(move |(index, &value)| {
-                let is_key =
-                    self.is_early[value.node.index()] && device == Device::HOST || is_view && index > 0;
+                let is_key = self.is_early[value.node.index()]
+                    && (device == Device::HOST || device.is_real_gpu())
+                    || is_view && index > 0;
                 (value, is_key && !is_inside(value.node))
             })
         };

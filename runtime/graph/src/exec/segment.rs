@@ -1,4 +1,4 @@
-//! A run of plain ops and views on one CPU device, which becomes a tape for each set of shapes.
+//! A run of plain ops and views on one CPU device or real GPU, which becomes a tape for each set of shapes.
 
 use std::collections::VecDeque;
 use std::hash::{Hash, Hasher};

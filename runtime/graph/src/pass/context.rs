@@ -43,6 +43,7 @@ pub struct PassContext<'a> {
     pub devices: &'a DeviceSet,
     /// The function's configuration.
     pub config: &'a Config,
+    pub(crate) invites_gpu: bool,
     pub(super) notes: &'a mut Notes,
 }
 

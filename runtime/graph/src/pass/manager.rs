@@ -127,10 +127,12 @@ impl Manager<'_> {
         let mut callee = function.map(|id| mem::take(&mut library[id]));
         let graph = callee.as_mut().unwrap_or(main);
         let (control_returns, functions) = (graph.control_returns().to_vec(), library.ids().len());
-        let context = self.target.scope.context();
+        let (context, invites_gpu) = (self.target.scope.context(), self.target.invites_gpu());
         let (devices, config, notes) = (context.devices(), self.config, &mut self.notes);
-        let changed =
-            run(&mut PassContext { graph, library, function, context, devices, config, notes }, options)?;
+        let changed = run(
+            &mut PassContext { graph, library, function, context, devices, config, invites_gpu, notes },
+            options,
+        )?;
         match changed {
             Changed::ControlReturns if pass.stage == Stage::Function => rename_control_returns(graph),
             Changed::ControlReturns => return Err(frozen(pass)),

@@ -7,10 +7,11 @@ use opsmith_core::staging::TapeBuilder;
 use opsmith_macros::pass;
 use rustc_hash::FxHashMap;
 
-use crate::ir::{Fusion, Graph, NodeId, NodeKind, Type, ValueId};
+use crate::ir::{Fusion, Graph, NodeId, NodeKind, OpCall, Type, ValueId};
 use crate::pass::{Changed, PassContext};
 
-/// Joins elementwise and rowwise ops of one shape, on one CPU device, so that they run a tile at a time.
+/// Joins elementwise and rowwise ops of one shape, on one device. A CPU runs them a tile at a time, and a
+/// real GPU as one kernel.
 ///
 /// A chain has at most `max-ops` ops.
 #[pass(name = "fuse", stage = post_rewrite)]
@@ -58,11 +59,17 @@ fn fusable(graph: &Graph, id: NodeId) -> Option<(&Type, Placement)> {
     let (NodeKind::Op(call), Some(ty)) = (node.kind(), node.output_types().next()) else { return None };
     let is_fusable = matches!(call.op().signature().kind, Kind::Elementwise | Kind::Rowwise)
         && TapeBuilder::supports(call)
-        && placement.handler() == Handler::Cpu
+        && (placement.handler() == Handler::Cpu
+            || placement.device.is_real_gpu() && has_no_host_memory(call))
         && graph.is_pure(id)
         && node.output_types().all(|other| other.shape() == ty.shape())
         && !ty.is_small_integer();
     is_fusable.then_some((ty, placement))
+}
+
+fn has_no_host_memory(call: &OpCall) -> bool {
+    let traits = &call.op().signature().traits;
+    traits.host_inputs | traits.host_outputs == 0
 }
 
 /// Two symbols are usually equal when the function runs. If they are not, the ops then run apart.

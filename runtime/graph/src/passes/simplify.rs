@@ -8,14 +8,14 @@ use crate::pass::{Changed, PassContext};
 /// Drops views that change nothing, joins views that follow each other, and reads each symbolic extent once.
 #[pass(name = "simplify", stage = pre_placement, phase = 30)]
 fn simplify(cx: &mut PassContext) -> Result<Changed> {
-    let (has_one_device, before) = (cx.devices.len() == 1, cx.graph.edits());
+    let (devices, before) = (cx.devices, cx.graph.edits());
     let (graph, mut extents, mut replaced) = (&mut *cx.graph, Extents::default(), Vec::new());
     for id in graph.order()? {
         let simpler = match graph[id].kind() {
             _ if !graph.is_pure(id) || graph[id].placement().is_some() => None,
             NodeKind::View(view) => simpler_view(graph, id, &view.clone())?.map(|value| vec![value]),
             NodeKind::Op(call) if call.op().signature().traits.forwards => {
-                (has_one_device && graph[id].request().is_empty()).then(|| graph[id].inputs().to_vec())
+                (graph[id].request().is_empty() && devices.len() == 1).then(|| graph[id].inputs().to_vec())
             }
             NodeKind::Op(_) => extents.earlier_holder(graph, id)?.map(|value| vec![value]),
             _ => None,

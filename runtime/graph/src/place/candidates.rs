@@ -68,7 +68,7 @@ impl Candidates<'_> {
     /// Whether the fallback, which works on the host, may stand in for the request.
     pub fn allow_fallback(&self) -> bool {
         self.context.strictness() != Strictness::Strict
-            || self.context.devices().matching(&self.request).any(|device| device.backend() == Backend::Cpu)
+            || self.context.devices().matching_in(&self.request, Backend::Cpu).next().is_some()
     }
 
     /// The device that the request would give if kernels did not matter.
@@ -88,8 +88,7 @@ impl Candidates<'_> {
             self.request.device_type() == Some(&Backend::Gpu.device_type())
         };
         let order = if is_gpu_first { [Backend::Gpu, Backend::Cpu] } else { [Backend::Cpu, Backend::Gpu] };
-        let first =
-            |backend| self.context.devices().matching(spec).find(|device| device.backend() == backend);
+        let first = |backend| self.context.devices().matching_in(spec, backend).next();
         order.into_iter().filter(|&backend| kernels.has(backend)).find_map(first)
     }
 }

@@ -15,7 +15,7 @@ mod refusal;
 mod tests;
 
 use opsmith_core::placement::Scope;
-use opsmith_core::{Device, DeviceSpec, Result};
+use opsmith_core::{Device, DeviceSpec, DeviceType, Result};
 
 pub(crate) use self::copies::insert_copies;
 pub(crate) use self::kernels::key_of;
@@ -46,6 +46,15 @@ impl Target {
         }
         Ok(Self { scope: Scope::current(), argument_devices })
     }
+
+    /// Whether the call itself may lead ops to a GPU. Merely having a real one does not, so that changes no CPU plan.
+    pub fn invites_gpu(&self) -> bool {
+        let context = self.scope.context();
+        context.prefers_gpu()
+            || context.devices().has_simulated_gpus()
+            || asks_for_gpu(self.scope.request())
+            || self.argument_devices.iter().any(|device| device.is_real_gpu())
+    }
 }
 
 /// Places every node of every function that can run. A node that has a placement keeps it.
@@ -57,6 +66,11 @@ pub(crate) fn place(module: &mut Module, target: &Target) -> Result<()> {
     };
     let mut functions = calls::Functions::new(target.scope.context(), &mut module.library, &callees)?;
     placer::place_graph(&mut module.main, &site, &mut functions)
+}
+
+/// Whether a request names a GPU, or an id that only a GPU may have.
+pub(crate) fn asks_for_gpu(request: &DeviceSpec) -> bool {
+    !is_open(request) && request.device_type() != Some(&DeviceType::Cpu)
 }
 
 /// Whether a request leaves both the type and the id to the placer.

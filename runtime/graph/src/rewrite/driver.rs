@@ -29,7 +29,7 @@ fn rewrite(cx: &mut PassContext) -> Result<Changed> {
         return Ok(Changed::No);
     }
     let mut driver = Driver {
-        judge: Judge::new(cx.graph, cx.devices),
+        judge: Judge::new(cx.graph, cx.devices, cx.invites_gpu),
         budget: STEPS_PER_NODE * cx.graph.len() + SPARE_STEPS,
         queues: Queues::default(),
         rules: &rules,

@@ -10,6 +10,7 @@ use super::matcher::Match;
 use super::pattern::Term;
 use super::plan::{Plan, plan};
 use crate::ir::{Graph, Node, NodeId, NodeKind};
+use crate::place::asks_for_gpu;
 
 /// Why a match was left as it is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -47,14 +48,19 @@ impl fmt::Display for Refusal {
 /// What the check needs beside the graph.
 pub(super) struct Judge<'a> {
     devices: &'a DeviceSet,
+    may_use_gpu: bool,
     /// A node's name is a label too, if it is among these.
     labels: FxHashSet<String>,
 }
 
 impl<'a> Judge<'a> {
-    pub fn new(graph: &Graph, devices: &'a DeviceSet) -> Self {
+    pub fn new(graph: &Graph, devices: &'a DeviceSet, invites_gpu: bool) -> Self {
+        let is_on_gpu =
+            |id: NodeId| graph.constant(id.output(0)).is_some_and(|tensor| tensor.device().is_real_gpu());
+        let may_use_gpu =
+            invites_gpu || graph.nodes().any(|(id, node)| asks_for_gpu(node.request()) || is_on_gpu(id));
         let labels: FxHashSet<_> = graph.nodes().flat_map(|(_, node)| node.labels()).collect();
-        Self { devices, labels: labels.into_iter().map(str::to_owned).collect() }
+        Self { devices, may_use_gpu, labels: labels.into_iter().map(str::to_owned).collect() }
     }
 
     /// Gives what would replace the match, if it may.
@@ -116,7 +122,8 @@ impl<'a> Judge<'a> {
         Backend::ALL.into_iter().filter(move |&backend| match device(node) {
             Some(device) => device.backend() == backend,
             None => {
-                self.devices.matching(node.request()).any(|device| device.backend() == backend)
+                (backend == Backend::Cpu || self.may_use_gpu)
+                    && self.devices.matching_in(node.request(), backend).next().is_some()
                     && nodes.iter().all(|&id| has_kernel(graph, id, backend).is_ok())
             }
         })

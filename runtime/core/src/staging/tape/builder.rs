@@ -5,6 +5,8 @@ use std::ops::Range;
 use smallvec::SmallVec;
 
 use super::Tape;
+use super::device::DeviceCall;
+use crate::accelerator::Recipe;
 use crate::cpu::Cpu;
 use crate::cpu::rowwise::Measurement;
 use crate::eager::Geometry;
@@ -12,7 +14,7 @@ use crate::error::error;
 use crate::op::{Backend, Form, Kernel, Kind};
 use crate::shape::Dims;
 use crate::staging::{OpCall, ViewOp};
-use crate::{Device, Result, Tensor};
+use crate::{DType, Device, Result, Tensor};
 
 /// A value on the tape that a [`TapeBuilder`] is building.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -39,6 +41,13 @@ pub(super) struct Value {
 pub(super) enum Work {
     Copy,
     Op { call: OpCall, kernel: Kernel, detail: Detail },
+    Device(Box<DeviceCall>),
+}
+
+impl Work {
+    pub fn on_device(&self) -> Option<&DeviceCall> {
+        if let Self::Device(call) = self { Some(call) } else { None }
+    }
 }
 
 #[derive(Debug)]
@@ -75,10 +84,10 @@ impl TapeBuilder {
     /// An empty tape.
     ///
     /// # Errors
-    /// If `device` is no CPU device.
+    /// If `device` is a simulated GPU.
     pub fn new(device: Device) -> Result<Self> {
-        if device.backend() != Backend::Cpu {
-            return Err(error!(Device, "a tape runs on a CPU device, not on {device:#}"));
+        if device.is_simulated() {
+            return Err(error!(Device, "a tape runs on a CPU or a real GPU, not on {device:#}"));
         }
         let (inputs, constants, values, pending, groups) = Default::default();
         Ok(Self { device, cpu: Cpu::current()?, inputs, constants, values, pending, groups, tag: 0 })
@@ -90,6 +99,20 @@ impl TapeBuilder {
         !op.works_on_tensors()
             && !signature.traits.stateful
             && signature.inputs.iter().all(|input| input.form != Form::InPlace)
+    }
+
+    /// Whether a tape on a real GPU can hold it too, if the inputs that it reads on the host are constants.
+    pub fn supports_on_gpu(call: &OpCall, key: DType) -> bool {
+        let (op, signature) = (call.op(), call.op().signature());
+        Self::supports(call)
+            && signature.traits.host_outputs == 0
+            && (signature.traits.host_inputs == 0 || signature.kind == Kind::General)
+            && matches!(op.accelerated(key), Ok(Some(_)))
+    }
+
+    /// Whether a value of a tape on a real GPU is in host memory.
+    pub(super) fn is_on_host(&self, slot: Slot) -> bool {
+        matches!(self.values[slot.0].owner, Owner::Constant(index) if self.constants[index].home() != self.device.home())
     }
 
     /// Sets the number by which [`Tape::run`] names the steps that are added from now on.
@@ -107,7 +130,7 @@ impl TapeBuilder {
         Slot(self.values.len() - 1)
     }
 
-    fn buffer(&mut self, dtype: crate::DType, shape: &[usize]) -> Result<Slot> {
+    fn buffer(&mut self, dtype: DType, shape: &[usize]) -> Result<Slot> {
         Ok(self.push(Owner::Buffer(self.values.len()), Tensor::phantom(dtype, shape)?))
     }
 
@@ -120,9 +143,11 @@ impl TapeBuilder {
     /// A value that is the same in every run.
     ///
     /// # Errors
-    /// If it is not on the tape's device.
+    /// If it is not on the tape's device. A tape on a real GPU takes those of the host too.
     pub fn constant(&mut self, tensor: &Tensor) -> Result<Slot> {
-        if tensor.home() != self.device.home() {
+        if tensor.home() != self.device.home()
+            && !(self.device.is_real_gpu() && tensor.home() == Device::HOST.home())
+        {
             return Err(error!(Device, "a constant of the tape is not on {:#}; copy it there", self.device));
         }
         self.constants.push(tensor.clone());
@@ -132,6 +157,12 @@ impl TapeBuilder {
     /// A view of a value, after a copy where the eager method would make one.
     pub fn view(&mut self, view: &ViewOp, mut x: Slot, given: &[i64]) -> Result<Slot> {
         if view.copies(self.layout(x), given)? {
+            if self.is_on_host(x) {
+                return Err(error!(
+                    Device,
+                    "a tape on {:#} cannot copy on the host; make the view first", self.device
+                ));
+            }
             let model = self.layout(x).clone();
             let copy = self.buffer(model.dtype(), model.shape())?;
             let (inputs, outputs) = ([x].into_iter().collect(), [copy].into_iter().collect());
@@ -154,6 +185,18 @@ impl TapeBuilder {
         let (op, signature) = (call.op(), call.op().signature());
         let layouts: SmallVec<[_; 4]> = inputs.iter().map(|&slot| self.layout(slot).clone()).collect();
         let (key, types) = call.result_types(&layouts)?;
+        let outputs: SmallVec<_> =
+            types.iter().map(|(dtype, shape)| self.buffer(*dtype, shape)).collect::<Result<_>>()?;
+        if self.device.is_real_gpu() {
+            let work = self.device_work(call, key, inputs)?;
+            self.pending.push(Pending {
+                tag: self.tag,
+                work,
+                inputs: inputs.into(),
+                outputs: outputs.clone(),
+            });
+            return Ok(outputs);
+        }
         let kernel = *op.kernel(Backend::Cpu, key)?;
         let mut inputs = SmallVec::from_slice(inputs);
         // A hand-written kernel that stands in for a body gets its inputs broadcast.
@@ -177,11 +220,21 @@ impl TapeBuilder {
             Kind::Reduce => Detail::Axes(call.axes().resolve(layouts[0].shape())?.0),
             Kind::General => Detail::None,
         };
-        let outputs: SmallVec<_> =
-            types.iter().map(|(dtype, shape)| self.buffer(*dtype, shape)).collect::<Result<_>>()?;
         let work = Work::Op { call: call.clone(), kernel, detail };
         self.pending.push(Pending { tag: self.tag, work, inputs, outputs: outputs.clone() });
         Ok(outputs)
+    }
+
+    fn device_work(&self, call: &OpCall, key: DType, inputs: &[Slot]) -> Result<Work> {
+        let (op, mut places) = (call.op(), call.positions().zip(inputs));
+        let are_in_place = places
+            .all(|(position, &slot)| self.is_on_host(slot) == op.signature().traits.is_host_input(position));
+        let kernel = op.accelerated(key)?.filter(|_| are_in_place && Self::supports_on_gpu(call, key));
+        let kernel = kernel
+            .ok_or_else(|| error!(Argument, "a tape on a GPU cannot hold this call; make it by itself"))?;
+        let layouts: SmallVec<[_; 4]> = inputs.iter().map(|&slot| self.layout(slot)).collect();
+        let recipe = Recipe::new(op, &layouts, call.arities(), call.axes())?;
+        Ok(Work::Device(Box::new(DeviceCall { call: call.clone(), key, kernel, recipe })))
     }
 
     /// Runs the calls that `add` makes together, a tile at a time, where their kinds and shapes allow it.

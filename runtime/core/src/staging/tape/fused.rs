@@ -11,6 +11,7 @@ use smallvec::SmallVec;
 use super::builder::{Detail, Owner, Pending, Slot, TapeBuilder, Work};
 use super::lower::{Lowering, numbers};
 use super::step::{Action, Operand, Place};
+use crate::accelerator::Recipe;
 use crate::cpu::copy::{self, Block};
 use crate::cpu::rowwise::{Rows, Task};
 use crate::cpu::{self, Cpu};
@@ -87,13 +88,23 @@ fn fusable_prefix(tape: &TapeBuilder, calls: &[Pending]) -> usize {
         let has_whole_rows = match &call.work {
             Work::Op { kernel: Kernel::Elementwise(_), .. } => true,
             Work::Op { kernel: Kernel::Rowwise(_), .. } => model.shape().last() > Some(&1),
+            Work::Device(call) => match call.recipe {
+                Recipe::Elementwise => true,
+                Recipe::Rowwise { .. } => model.shape().last() > Some(&1),
+                _ => false,
+            },
             _ => false,
         };
         has_whole_rows
             && call.outputs.iter().all(|&output| tape.layout(output).shape() == model.shape())
             && !call.inputs.iter().any(is_view_of_member)
     };
-    if model.len() < WORTH_FUSING { 0 } else { calls.iter().take_while(fits).count() }
+    // On a GPU, fusion also spares launches.
+    if model.len() < WORTH_FUSING && !tape.device.is_real_gpu() {
+        0
+    } else {
+        calls.iter().take_while(fits).count()
+    }
 }
 
 /// `outputs` are the values of the unit that are read after it.

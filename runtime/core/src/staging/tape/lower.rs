@@ -4,6 +4,7 @@ use smallvec::SmallVec;
 
 use super::arena::Arena;
 use super::builder::{Detail, Owner, Pending, Slot, TapeBuilder, Work};
+use super::device::{self, Chain, Replay};
 use super::step::{Action, Driven, Operand, Place, Step, Stripe};
 use super::{ABSOLUTE, ARENA, FIRST_INPUT, Output, Tape, fused};
 use crate::cpu::reduce::LEAF_ALONG;
@@ -55,7 +56,7 @@ pub(super) fn lower(mut tape: TapeBuilder, outputs: &[Slot]) -> Result<Tape> {
     }
     // The table of bases is at the start of the arena.
     this.arena.take((FIRST_INPUT + this.tape.inputs.len() + kept.len()) * size_of::<u64>())?;
-    let steps =
+    let steps: Vec<_> =
         units.into_iter().enumerate().map(|(index, unit)| this.step(index, unit)).collect::<Result<_>>()?;
     let output = |&slot: &Slot| {
         let constant =
@@ -64,8 +65,22 @@ pub(super) fn lower(mut tape: TapeBuilder, outputs: &[Slot]) -> Result<Tape> {
     };
     let outputs = outputs.iter().map(output).collect();
     let TapeBuilder { device, cpu, inputs, constants, .. } = this.tape;
-    let (arena_bytes, made_bytes) = (this.arena.bytes, this.made_bytes);
-    Ok(Tape { device, level: cpu.level(), inputs, constants, kept, arena_bytes, made_bytes, steps, outputs })
+    let (mut arena_bytes, made_bytes) = (this.arena.bytes, this.made_bytes);
+    let replay = device
+        .is_real_gpu()
+        .then(|| Box::new(Replay::new(inputs.iter().chain(&kept), steps.len(), &mut arena_bytes)));
+    Ok(Tape {
+        replay,
+        device,
+        level: cpu.level(),
+        inputs,
+        constants,
+        kept,
+        arena_bytes,
+        made_bytes,
+        steps,
+        outputs,
+    })
 }
 
 impl Lowering {
@@ -116,8 +131,15 @@ impl Lowering {
         let (tag, buffers) = (unit[0].tag, self.buffers_of(&unit));
         let is_fused = unit.len() > 1;
         let outputs = unit.iter().flat_map(|call| call.outputs.iter().copied());
-        let outputs: SmallVec<[_; 4]> =
-            outputs.filter(|&output| !is_fused || self.outlives(output, index)).collect();
+        let mut outputs: SmallVec<[_; 4]> = outputs.collect();
+        let lasting: SmallVec<_> =
+            outputs.iter().copied().filter(|&output| self.outlives(output, index)).collect();
+        let is_on_gpu = self.tape.device.is_real_gpu();
+        let chain = (is_fused && is_on_gpu).then(|| Chain::new(self, &unit, &lasting)).flatten();
+        // Calls that a GPU does not fuse run one after another, and need memory for all their values.
+        if chain.is_some() || is_fused && !is_on_gpu {
+            outputs = lasting;
+        }
         let mut given_away = None;
         for &output in &outputs {
             if self.places[output.0].is_none() {
@@ -131,8 +153,14 @@ impl Lowering {
                 };
             }
         }
-        let action =
-            if is_fused { fused::lower(self, &unit, &outputs)? } else { self.single(unit.remove(0))? };
+        let action = match chain {
+            Some(chain) => Action::Launches(vec![chain.into_launch(self, &outputs)]),
+            None if is_on_gpu => {
+                Action::Launches(unit.into_iter().map(|call| device::single(self, call)).collect())
+            }
+            None if is_fused => fused::lower(self, &unit, &outputs)?,
+            None => self.single(unit.remove(0))?,
+        };
         for buffer in buffers.into_iter().filter(|&buffer| self.last_use[buffer] == index) {
             if let Some(place) = self.places[buffer].take().filter(|_| given_away != Some(buffer)) {
                 self.arena.give(place.offset, self.tape.layout(Slot(buffer)).byte_len());
@@ -148,6 +176,10 @@ impl Lowering {
             Work::Op { kernel: Kernel::Elementwise(_), .. } => true,
             Work::Op { kernel: Kernel::Rowwise(_), detail: Detail::Rows(_, measurement), .. } => {
                 !measurement.shifts
+            }
+            // The threads of a fused kernel do not wait for each other between its members.
+            Work::Device(_) => {
+                unit.iter().filter_map(|call| call.work.on_device()).all(|call| call.recipe.writes_in_step())
             }
             _ => false,
         };

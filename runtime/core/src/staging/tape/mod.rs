@@ -1,10 +1,11 @@
-//! A run of calls on one CPU device, prepared for one set of input layouts.
+//! A run of calls on one CPU device or real GPU, prepared for one set of input layouts.
 //!
 //! The builder makes every check and chooses every kernel. A run then only adds offsets to
 //! addresses and calls. All intermediate values share one arena.
 
 mod arena;
 mod builder;
+mod device;
 mod fused;
 mod lower;
 mod step;
@@ -12,6 +13,7 @@ mod step;
 use smallvec::SmallVec;
 
 pub use self::builder::{Slot, TapeBuilder};
+use self::device::Replay;
 use self::step::{Operand, Step};
 use crate::cpu::Cpu;
 use crate::error::error;
@@ -22,6 +24,8 @@ use crate::{Device, Result, Tensor, mode};
 /// Prepared calls. Any number of threads can run them at once.
 #[derive(Debug)]
 pub struct Tape {
+    /// Only on a real GPU. It comes first, so that it is dropped before the kernels that it has recorded.
+    replay: Option<Box<Replay>>,
     device: Device,
     level: SimdLevel,
     /// A phantom with the layout of each input.
@@ -86,6 +90,9 @@ impl Tape {
         if !self.accepts(inputs) {
             return Err(error!(Argument, "the tape was built for other inputs; build one for these"));
         }
+        if let Some(replay) = &self.replay {
+            return self.run_on_gpu(replay, inputs, after_step);
+        }
         let (cpu, mut arena) = (Cpu::current()?, Scratch::<u64>::new(self.arena_bytes / size_of::<u64>())?);
         let mut kept = SmallVec::<[Tensor; 8]>::new();
         for model in &self.kept {
@@ -99,7 +106,11 @@ impl Tape {
             .zip([0, start].into_iter().chain(owners))
             .for_each(|(base, address)| *base = address as u64);
         mode::within(Device::HOST, || step::run_all(&self.steps, &cpu, bases, after_step))?;
+        self.results(inputs, &kept, bases)
+    }
 
+    #[inline(always)]
+    fn results(&self, inputs: &[&Tensor], kept: &[Tensor], bases: &[u64]) -> Result<SmallVec<[Tensor; 8]>> {
         let mut outputs = SmallVec::new();
         for Output { operand: Operand { place, layout }, constant } in &self.outputs {
             let owner = match *constant {

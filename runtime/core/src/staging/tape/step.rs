@@ -11,6 +11,7 @@ use std::ptr;
 use smallvec::SmallVec;
 
 use super::builder::{Detail, Work};
+use super::device::Launch;
 use super::fused::Fused;
 use crate::cpu::general::{Call, Input};
 use crate::cpu::reduce::{Sink, Source};
@@ -95,6 +96,8 @@ pub(super) enum Action {
     /// Anything, through its driver.
     Driven(Box<Driven>),
     Fused(Box<Fused>),
+    /// The only action on a real GPU.
+    Launches(Vec<Launch>),
 }
 
 #[derive(Debug)]
@@ -136,6 +139,7 @@ pub(super) fn run_all(
                 }
                 Action::Driven(driven) => driven.run(cpu, bases)?,
                 Action::Fused(fused) => fused.run(cpu, bases)?,
+                Action::Launches(_) => unreachable!("the tape is on a CPU device"),
             }
         }
         if let Some(after_step) = &mut after_step {

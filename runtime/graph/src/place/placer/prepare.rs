@@ -67,5 +67,5 @@ pub(super) fn assign_inputs(graph: &mut Graph, order: &[NodeId], devices: &[Devi
 pub(super) fn may_be_labelled(graph: &Graph, id: NodeId, context: &Context) -> bool {
     let kernels = Kernels::of(graph, id);
     !matches!(graph[id].kind(), NodeKind::View(_) | NodeKind::Transfer { .. })
-        && context.devices().iter().any(|&device| kernels.run_on(device))
+        && (kernels.run_on(Device::HOST) || context.devices().iter().any(|&device| kernels.run_on(device)))
 }
