@@ -14,6 +14,8 @@ mod recover;
 mod state;
 
 pub use opsmith_core::*;
+#[cfg(feature = "cuda")]
+pub use opsmith_cuda as cuda;
 pub use opsmith_macros::{device, helper, kernel, op};
 #[cfg(feature = "variables")]
 pub use state::{random::Random, variable::Variable};
