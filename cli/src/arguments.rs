@@ -29,7 +29,7 @@ pub enum Command {
     Explain(Setup),
     /// Lists the ops with their dtypes and devices, and the passes, rewrites and exemptions
     Ops(Ops),
-    /// Tests ops at every dtype, layout and SIMD level
+    /// Tests ops at every dtype, layout and SIMD level, or on a GPU
     Check(Check),
     /// Runs folders of ONNX test data: model.onnx beside test_data_set_0 and so on
     Test(Test),
@@ -115,6 +115,9 @@ pub struct Ops {
 pub struct Check {
     /// One op to check [default: all]
     pub name: Option<String>,
+    /// The device whose kernels are checked
+    #[arg(long, value_name = "SPEC", default_value = "cpu")]
+    pub device: DeviceSpec,
 }
 
 #[derive(Debug, Args)]

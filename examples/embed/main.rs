@@ -40,13 +40,15 @@ fn main() -> ExitCode {
     }
 }
 
-fn report(Arguments { help, json, traced, model, sentences }: Arguments) -> Loaded<String> {
+fn report(Arguments { help, json, traced, device, model, sentences }: Arguments) -> Loaded<String> {
     if help {
         return Ok(USAGE.to_owned());
     }
+    // Before any download, so that a missing GPU is reported at once.
+    let device = if device.is_empty() { Device::HOST } else { Context::current().device(device)? };
     let folder = model.map_or_else(download::default_model, Ok)?;
     let embedder = Embedder::load(&folder)?;
-    let embeddings = if traced { embedder.traced()? } else { embedder }.embed(&sentences)?;
+    let embeddings = if traced { embedder.traced()? } else { embedder }.on(device).embed(&sentences)?;
     let [count, width] = embeddings.dims()?;
     if json {
         return Ok(serde_json::to_string(&embeddings.as_slice::<f32>()?.chunks(width).collect::<Vec<_>>())?);

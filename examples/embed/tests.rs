@@ -79,6 +79,7 @@ fn arguments_are_read() {
         help: false,
         json: true,
         traced: false,
+        device: DeviceSpec::default(),
         model: Some(path.into()),
         sentences: vec!["a".into()],
     };
@@ -87,6 +88,9 @@ fn arguments_are_read() {
     assert_eq!(parse(&["--json", &format!("--model={path}"), "a"]).unwrap(), expected);
     assert_eq!(parse(&["-5 degrees", "--", "--json"]).unwrap().sentences, ["-5 degrees", "--json"]);
     assert!(parse(&["--traced", "a"]).unwrap().traced);
+    assert_eq!(parse(&["--device", "cuda:1", "a"]).unwrap(), parse(&["--device=gpu:1", "a"]).unwrap());
+    assert_eq!(parse(&["--device=gpu:1", "a"]).unwrap().device.id(), Some(1));
+    assert!(parse(&["--device", "gpu:x", "a"]).unwrap_err().contains("gpu:x"));
     assert_eq!(parse(&["--json"]).unwrap_err(), "give at least one sentence");
     assert_eq!(parse(&["a", "--model"]).unwrap_err(), "`--model` needs a folder");
     assert!(parse(&["--jsno", "a"]).unwrap_err().starts_with("unknown option `--jsno`"));

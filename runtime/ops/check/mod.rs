@@ -20,10 +20,10 @@ pub use self::call::Call;
 use self::report::Tally;
 pub use self::report::{Failure, Oracle, Report};
 pub use self::sample::Sample;
-use self::trial::Trial;
+use self::trial::{Site, Trial};
 use crate::op::{Attribute, AttributeSpec, Backend, Kind, OpDef};
 use crate::placement::Scope;
-use crate::{DType, Result, Tensor};
+use crate::{DType, Device, IntoDeviceSpec, Result, Tensor};
 
 /// Around the length of every vector, and so of every tail.
 const SIZES: [usize; 15] = [0, 1, 2, 3, 4, 7, 8, 9, 16, 17, 32, 34, 64, 66, 134];
@@ -31,7 +31,7 @@ const SIZES: [usize; 15] = [0, 1, 2, 3, 4, 7, 8, 9, 16, 17, 32, 34, 64, 66, 134]
 type Inputs<'a> = Box<dyn Fn(&mut Sample) -> Result<Vec<Tensor>> + 'a>;
 type Reference<'a> = Box<dyn Fn(&Call<'_>) -> Result<Vec<Tensor>> + 'a>;
 
-/// A test of one op: each dtype that has a CPU kernel, at each SIMD level, on small and awkward inputs.
+/// A test of one op: each dtype that has a kernel, at each SIMD level or on a GPU, on small and awkward inputs.
 pub struct Check<'a> {
     op: &'static OpDef,
     attributes: Vec<Attribute<'a>>,
@@ -77,6 +77,20 @@ impl<'a> Check<'a> {
     /// # Errors
     /// With the smallest input on which the op went wrong, or if the op is not one that can be checked.
     pub fn run(&self) -> Result<Report, Failure> {
+        self.run_at(None)
+    }
+
+    /// Runs the check on the best device of this thread's context that `device` matches. On a GPU, an op
+    /// with no formula and no reference is held against its CPU kernel.
+    ///
+    /// # Errors
+    /// As for [`run`](Self::run), and if there is no such device.
+    pub fn run_on(&self, device: impl IntoDeviceSpec) -> Result<Report, Failure> {
+        let site = Site::new(device).map_err(|error| Failure::wrong(error.to_string()))?;
+        self.run_at(Some(&site).filter(|site| site.device.backend() == Backend::Gpu))
+    }
+
+    fn run_at(&self, site: Option<&Site>) -> Result<Report, Failure> {
         let signature = self.op.signature();
         let name = signature.name;
         if let Some(param) =
@@ -93,14 +107,15 @@ impl<'a> Check<'a> {
             )));
         }
         Scope::default()
-            .enter(|| Ok(self.run_on_host()))
+            .enter(|| Ok(self.run_dtypes(site)))
             .map_err(|error| Failure::wrong(error.to_string()))?
     }
 
-    fn run_on_host(&self) -> Result<Report, Failure> {
-        let mut report = Report::new(self.op);
-        for (position, dtype) in self.op.dtypes(Backend::Cpu).into_iter().enumerate() {
-            let trial = Trial::new(self, dtype);
+    fn run_dtypes(&self, site: Option<&Site>) -> Result<Report, Failure> {
+        let device = site.map_or(Device::HOST, |site| site.device);
+        let mut report = Report::new(self.op, device);
+        for (position, dtype) in self.op.dtypes(device.backend()).into_iter().enumerate() {
+            let trial = Trial::new(self, dtype, site);
             let mut tally = Tally::default();
             for size in SIZES {
                 let shrink =
@@ -113,7 +128,7 @@ impl<'a> Check<'a> {
             if position == 0 || trial.is_hand_written() {
                 tally = tally + trial.with_threads()?;
             }
-            report.add(Backend::Cpu, dtype, trial.oracle(), tally);
+            report.add(dtype, trial.oracle(), tally);
         }
         report.unless_empty()
     }

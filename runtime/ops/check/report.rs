@@ -2,9 +2,9 @@
 
 use std::fmt;
 
-use crate::DType;
 use crate::op::{Backend, OpDef};
 use crate::simd::SimdLevel;
+use crate::{DType, Device};
 
 /// What results were held against.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -15,6 +15,8 @@ pub enum Oracle {
     Formula,
     /// Only the op's own result on contiguous inputs, in `f64` if it has that.
     Itself,
+    /// On a GPU: the op's CPU kernel, in `f64` if it has that.
+    Cpu,
 }
 
 impl fmt::Display for Oracle {
@@ -23,6 +25,7 @@ impl fmt::Display for Oracle {
             Self::Reference => "the given reference",
             Self::Formula => "its formula in f64",
             Self::Itself => "itself only, since it has no formula for this dtype and no reference",
+            Self::Cpu => "its CPU kernel",
         })
     }
 }
@@ -31,7 +34,8 @@ impl fmt::Display for Oracle {
 #[derive(Clone, Debug)]
 pub struct Report {
     op: &'static str,
-    /// Each dtype, with what it was held against. The backend is always the CPU.
+    device: Device,
+    /// Each dtype, with what it was held against.
     pub covered: Vec<(Backend, DType, Oracle)>,
     /// How many calls were compared.
     pub calls: usize,
@@ -60,19 +64,23 @@ impl std::ops::Add for Tally {
 }
 
 impl Report {
-    pub(super) fn new(op: &OpDef) -> Self {
-        Self { op: op.name(), covered: Vec::new(), calls: 0, refused: 0 }
+    pub(super) fn new(op: &OpDef, device: Device) -> Self {
+        Self { op: op.name(), device, covered: Vec::new(), calls: 0, refused: 0 }
     }
 
-    pub(super) fn add(&mut self, backend: Backend, dtype: DType, oracle: Oracle, tally: Tally) {
-        self.covered.push((backend, dtype, oracle));
+    pub(super) fn add(&mut self, dtype: DType, oracle: Oracle, tally: Tally) {
+        self.covered.push((self.device.backend(), dtype, oracle));
         self.calls += tally.compared;
         self.refused += tally.refused;
     }
 
     pub(super) fn unless_empty(self) -> Result<Self, Failure> {
         if self.covered.is_empty() {
-            Err(Failure::inconclusive(format!("{} has no CPU kernel to check", self.op)))
+            Err(Failure::inconclusive(format!(
+                "{} has no {} kernel to check",
+                self.op,
+                self.device.backend().device_type()
+            )))
         } else {
             Ok(self)
         }
@@ -82,7 +90,11 @@ impl Report {
 impl fmt::Display for Report {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let levels: Vec<_> = SimdLevel::available().map(SimdLevel::name).collect();
-        write!(f, "{} passed {} calls at {}", self.op, self.calls, levels.join(", "))?;
+        write!(f, "{} passed {} calls ", self.op, self.calls)?;
+        match self.device.backend() {
+            Backend::Cpu => write!(f, "at {}", levels.join(", ")),
+            _ => write!(f, "on {:#}", self.device),
+        }?;
         if self.refused > 0 {
             write!(f, ", and refused {} sets of inputs", self.refused)?;
         }

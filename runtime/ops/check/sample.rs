@@ -122,6 +122,8 @@ pub(super) enum Layout {
     Stepped,
     /// With adjacent elements, but a gap between rows.
     Cropped,
+    /// Contiguous, but one element past an aligned address.
+    Shifted,
 }
 
 impl Layout {
@@ -138,6 +140,13 @@ impl Layout {
             }
             Self::Cropped => {
                 tensor.unsqueeze(-2)?.expand([leading, &[2, len]].concat())?.contiguous()?.index(-2, 1)
+            }
+            Self::Shifted if tensor.is_empty() => Ok(tensor.clone()),
+            Self::Shifted => {
+                let on_host = tensor.to_bytes()?;
+                let longer = [&on_host[..tensor.dtype().size()], &on_host].concat();
+                let longer = Tensor::from_bytes(tensor.dtype(), [tensor.len() + 1], &longer)?;
+                longer.to_device(tensor.device())?.slice(0, 1..)?.reshape(tensor.shape())
             }
         }
     }

@@ -6,9 +6,10 @@ use super::sample::{Layout, Sample};
 use super::{Call, Check};
 use crate::cpu::{with_level, with_threads};
 use crate::op::{Backend, Kind, TypeSpec};
+use crate::placement::Scope;
 use crate::simd::SimdLevel;
 use crate::ssa::Program;
-use crate::{DType, Error, Result, Tensor};
+use crate::{Context, DType, Device, Error, IntoDeviceSpec, Result, Tensor};
 
 /// This many elements are shared among threads.
 const LARGE: usize = 66_006;
@@ -20,6 +21,23 @@ pub(super) struct Trial<'c, 'a> {
     check: &'c Check<'a>,
     dtype: DType,
     program: Option<Program>,
+    /// `None` on the host.
+    site: Option<&'c Site>,
+}
+
+/// A device, and a scope in which nothing keeps an op from it.
+pub(super) struct Site {
+    pub device: Device,
+    scope: Scope,
+}
+
+impl Site {
+    pub fn new(wanted: impl IntoDeviceSpec) -> Result<Self> {
+        let device = Context::current().device(wanted)?;
+        let simulated = if device.is_simulated() { device.id() as usize + 1 } else { 0 };
+        let context = Context::builder().simulated_gpus(simulated).pin_small_ops(false).build()?;
+        Ok(Self { device, scope: Scope::default().in_context(&context).on_device(device)? })
+    }
 }
 
 /// One way to make a call.
@@ -31,24 +49,61 @@ struct Setting {
 }
 
 impl<'c, 'a> Trial<'c, 'a> {
-    pub fn new(check: &'c Check<'a>, dtype: DType) -> Self {
+    pub fn new(check: &'c Check<'a>, dtype: DType, site: Option<&'c Site>) -> Self {
         // One float's formula can stand for that of another, which `#[kernel]` has added.
         let stand_ins = [dtype.compute(), DType::F32, DType::F64].into_iter().filter(|_| dtype.is_float());
         let program = [dtype].into_iter().chain(stand_ins).find_map(|dtype| check.op.trace(dtype));
-        Self { check, dtype, program }
+        Self { check, dtype, program, site }
+    }
+
+    fn device(&self) -> Device {
+        self.site.map_or(Device::HOST, |site| site.device)
+    }
+
+    fn at_site<R>(&self, work: impl FnOnce() -> Result<R>) -> Result<R> {
+        match self.site {
+            Some(site) => site.scope.enter(work),
+            None => work(),
+        }
+    }
+
+    /// Whether a GPU's kernel has one on the CPU beside it.
+    fn has_cpu_twin(&self) -> bool {
+        self.site.is_some() && self.check.op.has_kernel(Backend::Cpu, self.dtype)
+    }
+
+    /// The call with each input on the device that the op wants it on, in `layout`.
+    fn brought<'s>(&self, call: &Call<'s>, layout: Option<Layout>) -> Result<Call<'s>> {
+        let (signature, mut params) = (self.check.op.signature(), call.params(self.check.op));
+        let bring = |input: &Tensor| {
+            let position =
+                params.next().and_then(|param| signature.inputs.iter().position(|own| own == param));
+            let input =
+                input.to_device(signature.traits.input_device(position.unwrap_or(0), self.device()))?;
+            layout.map_or(Ok(input.clone()), |layout| layout.of(&input))
+        };
+        self.at_site(|| call.map(bring))
+    }
+
+    /// [`Call::run`] at the site, with the results on the host.
+    fn run(&self, call: &Call<'_>, buffers: Option<Vec<Tensor>>) -> Result<Result<Vec<Tensor>>, String> {
+        let results =
+            self.at_site(|| Ok(call.run(self.check.op, buffers))).map_err(|error| error.to_string())??;
+        Ok(results.and_then(|results| results.iter().map(|result| result.to_device(Device::HOST)).collect()))
     }
 
     pub fn oracle(&self) -> Oracle {
         match (&self.check.reference, &self.program) {
             (Some(_), _) => Oracle::Reference,
             (None, Some(_)) => Oracle::Formula,
+            (None, None) if self.has_cpu_twin() => Oracle::Cpu,
             (None, None) => Oracle::Itself,
         }
     }
 
     /// Whether the kernel was written by hand. If not, threads and strides are the driver's business.
     pub fn is_hand_written(&self) -> bool {
-        !self.check.op.is_generated(Backend::Cpu, self.dtype)
+        !self.check.op.is_generated(self.device().backend(), self.dtype)
     }
 
     /// Checks each call of this size.
@@ -75,7 +130,7 @@ impl<'c, 'a> Trial<'c, 'a> {
 
     pub fn refused_everything(&self) -> Failure {
         let (op, calls) = (self.check.op, self.calls(4, false).unwrap_or_default());
-        let error = calls.last().and_then(|call| call.run(op, None).ok()?.err());
+        let error = calls.last().and_then(|call| self.run(call, None).ok()?.err());
         // Two kernels that tie refuse every input too.
         if let Some(tie) = error.as_ref().filter(|error| error.kind() == crate::ErrorKind::Registry) {
             return Failure::wrong(tie.to_string());
@@ -131,29 +186,37 @@ impl<'c, 'a> Trial<'c, 'a> {
         // Only these kinds are sure to take the inputs that are made for them.
         let is_valid =
             self.check.inputs.is_none() && matches!(op.signature().kind, Kind::Elementwise | Kind::Reduce);
-        let first = match call.run(op, None).map_err(|panic| fail(call, "", panic))? {
+        let on_site = format!(" on {:#}", self.device());
+        let first = if self.has_cpu_twin() { call.run(op, None) } else { self.run(call, None) };
+        let first = match first.map_err(|panic| fail(call, "", panic))? {
             Ok(results) => results,
             Err(error) if is_valid => return Err(fail(call, "", format!("it fails: {error}"))),
+            Err(error) if self.has_cpu_twin() && !matches!(self.run(call, None), Ok(Err(_))) => {
+                return Err(fail(call, &on_site, format!("it does not refuse what the CPU does: {error}")));
+            }
             Err(_) => return Ok(Tally { refused: 1, ..Tally::default() }),
         };
         let expected = self.expected(call, &first).map_err(broken)?;
 
+        // On a GPU, generated kernels follow strides themselves, and their wide accesses need alignment.
         let views = [Layout::Transposed, Layout::Stepped]
             .into_iter()
-            .chain(self.is_hand_written().then_some(Layout::Cropped));
-        let views = views.map(|layout| call.map(|input| layout.of(input)));
-        let layouts =
-            [Ok(call.clone())].into_iter().chain(views).collect::<Result<Vec<_>>>().map_err(broken)?;
+            .chain((self.is_hand_written() || self.site.is_some()).then_some(Layout::Cropped))
+            .chain(self.site.map(|_| Layout::Shifted));
+        let layouts = [None].into_iter().chain(views.map(Some)).map(|layout| self.brought(call, layout));
+        let layouts = layouts.collect::<Result<Vec<_>>>().map_err(broken)?;
+        let levels = if self.site.is_some() { 1 } else { usize::MAX };
         let mut count = 0;
         for (layout, call) in layouts.iter().enumerate() {
-            for level in SimdLevel::available() {
+            for level in SimdLevel::available().take(levels) {
                 for poison in POISONS.into_iter().take(if layout == 0 { 2 } else { 1 }) {
                     let problem = self.problem(call, Setting { level, threads, poison }, &first, &expected);
                     if let Some(problem) = problem.map_err(broken)? {
-                        let how = format!(
-                            " at {level}, on {threads} thread(s), over outputs of {poison}, against {}",
-                            self.oracle()
+                        let place = self.site.map_or_else(
+                            || format!(" at {level}, on {threads} thread(s)"),
+                            |_| on_site.clone(),
                         );
+                        let how = format!("{place}, over outputs of {poison}, against {}", self.oracle());
                         return Err(fail(call, &how, problem));
                     }
                     count += 1;
@@ -176,12 +239,15 @@ impl<'c, 'a> Trial<'c, 'a> {
             DType::Bool => Tensor::full(setting.poison.is_nan(), like.shape()),
             dtype => Tensor::full(setting.poison, like.shape())?.cast(dtype),
         };
-        let buffers = like[like.len() - op.signature().results().len()..]
-            .iter()
-            .map(poisoned)
-            .collect::<Result<_>>()?;
-        let outcome =
-            with_level(setting.level, || with_threads(setting.threads, || Ok(call.run(op, Some(buffers)))))?;
+        let outputs = like[like.len() - op.signature().results().len()..].iter().enumerate();
+        let buffer = |(index, like)| {
+            let buffer = poisoned(like)?;
+            self.at_site(|| buffer.to_device(op.signature().traits.output_device(index, self.device())))
+        };
+        let buffers = outputs.map(buffer).collect::<Result<_>>()?;
+        let outcome = with_level(setting.level, || {
+            with_threads(setting.threads, || Ok(self.run(call, Some(buffers))))
+        })?;
         let results = match outcome {
             Ok(Ok(results)) => results,
             Ok(Err(error)) => {
