@@ -25,6 +25,7 @@ pub use {opsmith_graph as graph, opsmith_macros::pass};
 /// What most programs need: `use opsmith::prelude::*;`.
 pub mod prelude {
     pub use opsmith_core::cpu::{Cpu, Simd};
+    pub use opsmith_core::gpu::{Gpu, GpuView, Grid};
     pub use opsmith_core::simd::{Isa, Lanes};
     pub use opsmith_core::view::{AnyOutput, AnyView, Output, View};
     pub use opsmith_core::{

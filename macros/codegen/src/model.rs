@@ -36,6 +36,24 @@ pub(crate) struct Kernel {
     pub priority: i32,
 }
 
+/// A valid `#[kernel]` of CUDA C.
+pub(crate) struct CudaKernel {
+    /// The name of the launch function, or of the constant that holds the source.
+    pub name: Ident,
+    pub op: Path,
+    pub dtypes: Vec<DType>,
+    pub priority: i32,
+    pub cuda: Cuda,
+}
+
+/// What `unsafe_cuda` and `launch` say.
+pub(crate) struct Cuda {
+    pub span: Span,
+    /// A constant `&str`.
+    pub source: Expr,
+    pub launch: Option<Path>,
+}
+
 /// The names inside `dtypes(..)`.
 pub(crate) struct DTypeList {
     pub span: Span,
@@ -55,7 +73,24 @@ pub(crate) struct General {
     pub shape: Option<Path>,
     pub cpu: Option<Path>,
     pub run: Option<Path>,
+    pub cuda: Option<Box<Cuda>>,
     pub overwrites: bool,
+}
+
+impl General {
+    /// Whether a CUDA kernel could be given the op's arguments.
+    pub fn takes_cuda(&self, signature: &Signature) -> bool {
+        let stays_on_host = |name: &String| {
+            let mut inputs =
+                signature.inputs().filter(|(_, port)| matches!(port.form, Form::One | Form::Optional));
+            !inputs.any(|(input, _)| input.unraw() == name)
+        };
+        let mut ports = signature.inputs().map(|(_, port)| port).chain(&signature.outputs);
+        self.run.is_none()
+            && !signature.traits.has(Flag::Forwards)
+            && !ports.any(Port::is_resource)
+            && !signature.traits.host_memory.iter().any(|(name, _)| stays_on_host(name))
+    }
 }
 
 /// What a declaration tells the placer and the passes.

@@ -2,6 +2,7 @@
 #![expect(unsafe_code, reason = "linkme puts each op in a link section")]
 
 use crate::cpu::Cpu;
+use crate::gpu::{Gpu, GpuView};
 use crate::shape::{Dims, resolve_axis};
 use crate::view::{AnyOutput, AnyView};
 use crate::{DType, Result, Tensor};
@@ -14,6 +15,10 @@ fn same_shape(x: &[usize], _to: DType) -> Result<Dims> {
 
 fn convert(cpu: &Cpu, x: AnyView<'_>, _to: DType, mut output: AnyOutput<'_>) -> Result<()> {
     output.copy_from(cpu, x)
+}
+
+fn launch_copy(gpu: &mut dyn Gpu, x: &GpuView, _to: DType, output: &GpuView) -> Result<()> {
+    gpu.copy(x, output)
 }
 
 fn scalar_shape(x: &[usize], axis: isize) -> Result<[usize; 0]> {

@@ -38,6 +38,20 @@ pub(crate) fn cpu<T: Element>(
     Rows::new(&slice, shape, *values, origin).apply([elements], &mut x)
 }
 
+pub(crate) fn launch(
+    gpu: &mut dyn Gpu,
+    x: &GpuView,
+    values: &GpuView,
+    starts: &[i64],
+    ends: &[i64],
+    axes: &[i64],
+    steps: &[i64],
+) -> Result<()> {
+    let slice = Slice::new(x.shape(), starts, ends, axes, steps)?;
+    let (corner, strides) = slice.within(x.shape());
+    gpu.copy(values, &x.restrided(corner as isize, &slice.shape, &strides))
+}
+
 /// For each axis: the first index, the number of indices, and the distance between them.
 struct Slice {
     corner: Dims,
@@ -70,6 +84,13 @@ impl Slice {
             slice.narrow(axis, start, end, step);
         }
         Ok(slice)
+    }
+
+    /// The offset of its first element, and its strides, in a contiguous tensor of the shape `x`.
+    fn within(&self, x: &[usize]) -> (usize, Dims<isize>) {
+        let strides = row_major(x);
+        let corner = self.corner.iter().zip(&strides).map(|(index, &stride)| index * stride as usize).sum();
+        (corner, strides.iter().zip(&self.steps).map(|(stride, step)| stride * step).collect())
     }
 
     fn narrow(&mut self, axis: usize, start: i64, end: i64, step: i64) {
@@ -109,10 +130,7 @@ impl Rows {
             rows: Walk::new(&slice.shape[..last.unwrap_or(0)], strides),
             stride: last.map_or(1, |last| strides[last]),
         };
-        let strides = row_major(x);
-        let corner = slice.corner.iter().zip(&strides).map(|(index, &stride)| index * stride as usize).sum();
-        let stepped: Dims<isize> =
-            strides.iter().zip(&slice.steps).map(|(stride, step)| stride * step).collect();
+        let (corner, stepped) = slice.within(x);
         Self {
             len: last.map_or(1, |last| slice.shape[last]),
             source: side(origin, &broadcast_strides(values, x.len())),

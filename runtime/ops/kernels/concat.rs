@@ -37,3 +37,12 @@ pub(crate) fn cpu<T: Element>(
     }
     Ok(())
 }
+
+pub(crate) fn launch(gpu: &mut dyn Gpu, parts: &[GpuView], axis: isize, output: &GpuView) -> Result<()> {
+    let (axis, mut start) = (resolve_axis(axis, output.rank())?, 0);
+    for part in parts {
+        gpu.copy(part, &output.narrow(axis, start, part.shape()[axis]))?;
+        start += part.shape()[axis];
+    }
+    Ok(())
+}

@@ -30,6 +30,10 @@ pub(crate) fn fill_cpu<T: Element>(
     })
 }
 
+pub(crate) fn launch_fill(gpu: &mut dyn Gpu, value: AnyView<'_>, _: &[i64], output: &GpuView) -> Result<()> {
+    gpu.copy(&GpuView::number_from(value)?, output)
+}
+
 pub(crate) fn range_shape(start: f64, end: f64, step: f64, dtype: DType) -> Result<[usize; 1]> {
     let refuse = |kind: ErrorKind, cause: &str| {
         Err(Error::new(kind, format!("cannot count from {start:?} to {end:?} by {step:?}: {cause}")))

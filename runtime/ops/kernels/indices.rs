@@ -75,29 +75,33 @@ impl<'a> Table<'a> {
     fn offset(self, axis: usize, index: i64) -> Result<i64> {
         let extent = self.shape[axis] as i64;
         if !(-extent..extent).contains(&index) {
-            return Err(self.out_of_range(axis, index));
+            return Err(out_of_range(index, axis, self.shape[axis], Some(self.shape)));
         }
         Ok((if index < 0 { index + extent } else { index }) * self.strides[axis] as i64)
     }
+}
 
-    #[cold]
-    fn out_of_range(self, axis: usize, index: i64) -> Error {
-        let fix = match self.shape[axis] {
-            0 => "it is empty".to_owned(),
-            extent => format!("use -{extent} to {}", extent - 1),
-        };
-        let message = format!("index {index} is out of range for axis {axis} of {:?}: {fix}", self.shape);
-        Error::new(ErrorKind::Index, message)
+/// A GPU reports only the extent of the axis, and not the whole `shape`.
+#[cold]
+pub(super) fn out_of_range(index: i64, axis: usize, extent: usize, shape: Option<&[usize]>) -> Error {
+    let fix = if extent == 0 { "it is empty".to_owned() } else { format!("use -{extent} to {}", extent - 1) };
+    let shape = shape.map(|shape| format!(" of {shape:?}")).unwrap_or_default();
+    Error::new(ErrorKind::Index, format!("index {index} is out of range for axis {axis}{shape}: {fix}"))
+}
+
+pub(super) fn check_dtype(dtype: DType) -> Result<()> {
+    if matches!(dtype, DType::I32 | DType::I64) {
+        return Ok(());
     }
+    Err(Error::new(
+        ErrorKind::DType,
+        format!("`indices` must be i32 or i64, but it is {dtype}; convert it with `cast`"),
+    ))
 }
 
 /// The indices as `i64`, in row-major order.
 fn widened(cpu: &Cpu, indices: AnyView<'_>) -> Result<Scratch<i64>> {
-    if !matches!(indices.dtype(), DType::I32 | DType::I64) {
-        let message =
-            format!("`indices` must be i32 or i64, but it is {}; convert it with `cast`", indices.dtype());
-        return Err(Error::new(ErrorKind::DType, message));
-    }
+    check_dtype(indices.dtype())?;
     let mut wide = cpu.scratch::<i64>(indices.len())?;
     AnyOutput::new(&mut wide, indices.shape())?.copy_from(cpu, indices)?;
     Ok(wide)

@@ -2,6 +2,8 @@
 //!
 //! A kernel is instantiated for every dtype and SIMD level, so it does little itself. The work is in
 //! functions that are compiled once, or once for each element size.
+//!
+//! A launch function serves every dtype. The CUDA C that it launches is in `../cuda`.
 
 #[cfg(any(feature = "create", feature = "indexing"))]
 pub(crate) mod arguments;
@@ -21,12 +23,16 @@ pub(crate) mod extras;
 pub(crate) mod gather;
 #[cfg(feature = "indexing")]
 mod indices;
+#[cfg(feature = "indexing")]
+pub(crate) mod indices_gpu;
 #[cfg(feature = "linalg")]
 pub(crate) mod matmul;
 #[cfg(any(feature = "indexing", feature = "sort"))]
 mod movement;
 #[cfg(feature = "indexing")]
 pub(crate) mod pad;
+#[cfg(feature = "indexing")]
+pub(crate) mod pad_gpu;
 #[cfg(feature = "indexing")]
 pub(crate) mod parts;
 #[cfg(feature = "quantized")]

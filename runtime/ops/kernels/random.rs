@@ -34,6 +34,16 @@ pub(crate) fn uniform_cpu(
     dtype: DType,
     output: AnyOutput<'_>,
 ) -> Result<()> {
+    let (bits, [low, high, greatest]) = uniform_bounds(low, high, dtype)?;
+    generate(cpu, output, 8, &|first, batch| {
+        fractions(seed, Stream::Uniform, bits, first, batch);
+        // `high - low` could overflow.
+        batch.iter_mut().for_each(|slot| *slot = (low * (1.0 - *slot) + high * *slot).clamp(low, greatest));
+    })
+}
+
+/// The bits of a fraction, and the bounds in `dtype` with the last value before the higher.
+fn uniform_bounds(low: f64, high: f64, dtype: DType) -> Result<(u32, [f64; 3])> {
     let (given, low, high) = (low..high, rounded(low, dtype), rounded(high, dtype));
     if !(low.is_finite() && high.is_finite() && low < high) {
         let message =
@@ -47,12 +57,7 @@ pub(crate) fn uniform_cpu(
         DType::F32 => f32::MANTISSA_DIGITS,
         _ => f64::MANTISSA_DIGITS,
     };
-    let greatest = greatest_below(high, dtype);
-    generate(cpu, output, 8, &|first, batch| {
-        fractions(seed, Stream::Uniform, bits, first, batch);
-        // `high - low` could overflow.
-        batch.iter_mut().for_each(|slot| *slot = (low * (1.0 - *slot) + high * *slot).clamp(low, greatest));
-    })
+    Ok((bits, [low, high, greatest_below(high, dtype)]))
 }
 
 /// The last value of `dtype` before `high`.
@@ -77,16 +82,10 @@ pub(crate) fn normal_cpu(
     dtype: DType,
     output: AnyOutput<'_>,
 ) -> Result<()> {
-    if !(mean.is_finite() && std_dev.is_finite() && std_dev >= 0.0) {
-        let message = format!(
-            "`mean` is {mean:?} and `std_dev` is {std_dev:?}, but both must be finite, and `std_dev` 0 or more"
-        );
-        return Err(Error::new(ErrorKind::Argument, message));
-    }
-    let is_wide = dtype == DType::F64;
+    let (bits, is_wide) = (normal_bits(mean, std_dev, dtype)?, dtype == DType::F64);
     generate(cpu, output, 32, &|first, batch| {
         let pairs = &mut [0.0; BATCH][..batch.len().next_multiple_of(2)];
-        fractions(seed, Stream::Normal, if is_wide { f64::MANTISSA_DIGITS } else { 32 }, first, pairs);
+        fractions(seed, Stream::Normal, bits, first, pairs);
         // The Box-Muller transform. `1 - fraction` is never 0.
         for pair in pairs.chunks_exact_mut(2) {
             let (radius, angle) = ((-2.0 * (1.0 - pair[0]).ln()).sqrt(), TAU * pair[1]);
@@ -102,9 +101,64 @@ pub(crate) fn normal_cpu(
     })
 }
 
+/// The bits of a fraction, if the moments can be used.
+fn normal_bits(mean: f64, std_dev: f64, dtype: DType) -> Result<u32> {
+    if !(mean.is_finite() && std_dev.is_finite() && std_dev >= 0.0) {
+        let message = format!(
+            "`mean` is {mean:?} and `std_dev` is {std_dev:?}, but both must be finite, and `std_dev` 0 or more"
+        );
+        return Err(Error::new(ErrorKind::Argument, message));
+    }
+    Ok(if dtype == DType::F64 { f64::MANTISSA_DIGITS } else { 32 })
+}
+
+pub(crate) fn launch_uniform(
+    gpu: &mut dyn Gpu,
+    _shape: &[i64],
+    low: f64,
+    high: f64,
+    seed: u64,
+    dtype: DType,
+    output: &GpuView,
+) -> Result<()> {
+    let (bits, bounds) = uniform_bounds(low, high, dtype)?;
+    launch(gpu, Stream::Uniform, seed, bits, &bounds, output)
+}
+
+pub(crate) fn launch_normal(
+    gpu: &mut dyn Gpu,
+    _shape: &[i64],
+    mean: f64,
+    std_dev: f64,
+    seed: u64,
+    dtype: DType,
+    output: &GpuView,
+) -> Result<()> {
+    launch(gpu, Stream::Normal, seed, normal_bits(mean, std_dev, dtype)?, &[mean, std_dev], output)
+}
+
+fn launch(
+    gpu: &mut dyn Gpu,
+    stream: Stream,
+    seed: u64,
+    bits: u32,
+    numbers: &[f64],
+    output: &GpuView,
+) -> Result<()> {
+    let (entry, blocks) = (["uniform", "normal"][stream as usize], output.len().div_ceil(per_block(bits)));
+    let arguments =
+        [seed.into(), (stream as u32).into(), bits.into(), blocks.into(), numbers.into(), output.into()];
+    gpu.launch(entry, Grid::each(blocks), &arguments)
+}
+
+/// The fractions of `bits` bits in one block of the generator.
+fn per_block(bits: u32) -> usize {
+    if bits > 32 { 2 } else { 4 }
+}
+
 /// Fills a batch with fractions in `0..1` of `bits` bits. One takes a word, or two if it needs them.
 fn fractions(seed: u64, stream: Stream, bits: u32, first: usize, batch: &mut [f64]) {
-    let (per_block, unit) = (if bits > 32 { 2 } else { 4 }, ((1u64 << bits) as f64).recip());
+    let (per_block, unit) = (per_block(bits), ((1u64 << bits) as f64).recip());
     for (block, slots) in ((first / per_block) as u64..).zip(batch.chunks_mut(per_block)) {
         let words = philox([block as u32, (block >> 32) as u32, stream as u32, 0], seed).map(u64::from);
         let draws = match per_block {

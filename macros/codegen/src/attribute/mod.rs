@@ -2,23 +2,25 @@
 
 mod arguments;
 mod function;
+mod kernel;
 mod pass;
 
 use proc_macro2::{Span, TokenStream, TokenTree};
 use quote::quote;
-use syn::{FnArg, GenericParam, Ident, ItemFn, TypeParamBound, WherePredicate};
+use syn::spanned::Spanned;
 
 use self::arguments::Arguments;
 use self::function::Function;
+pub use self::kernel::kernel;
 pub use self::pass::pass;
-use crate::model::{Declaration, Definition, Flag, General, Kernel, Kind, Signature, Traits};
+use crate::model::{Cuda, Declaration, Definition, Flag, General, Kind, Signature, Traits};
 use crate::report::{Report, closest, list};
 use crate::{emit, nesting, validate};
 
 /// Expands `#[op(arguments)] item`.
 pub fn op(arguments: TokenStream, item: TokenStream) -> TokenStream {
     expand(arguments, item, false, |arguments, function, report| {
-        let keys = ["dtypes", "shape", "cpu", "overwrites", "run", "forwards"];
+        let keys = ["dtypes", "shape", "cpu", "unsafe_cuda", "launch", "overwrites", "run", "forwards"];
         let keys =
             [&Kind::OPS.map(Kind::name)[..], &keys, &Traits::KEYS, &Flag::OF_ANY_OP.map(Flag::name)].concat();
         declare_op(Arguments::parse(arguments, &keys, report)?, function, report)
@@ -35,28 +37,6 @@ pub fn helper(arguments: TokenStream, item: TokenStream) -> TokenStream {
         let definition = Definition::Body(function.into_body(Kind::Helper, report)?);
         Some(Declaration { signature: signature?, dtypes: None, definition })
     })
-}
-
-/// Expands `#[kernel(arguments)] item`.
-pub fn kernel(arguments: TokenStream, item: TokenStream) -> TokenStream {
-    let mut report = Report::default();
-    // The body is the user's own Rust, of any size, and only the signature is needed.
-    let header = without_body(item.clone());
-    if report.ok(nesting::check(&arguments).and_then(|()| nesting::check(&header))).is_none() {
-        return beside_errors(item, report);
-    }
-    let has_body = matches!(item.clone().into_iter().last(), Some(TokenTree::Group(_)));
-    let (Ok(function), true) = (syn::parse2::<ItemFn>(header), has_body) else {
-        report.at(Span::call_site(), "`#[kernel]` goes on a function with a body");
-        return beside_errors(item, report);
-    };
-    match declare_kernel(arguments, function.sig, &mut report) {
-        Some(kernel) if report.count() == 0 => {
-            let registration = emit::kernel(&kernel);
-            quote!(#item #registration)
-        }
-        _ => beside_errors(quote!(#[allow(dead_code)] #item), report),
-    }
 }
 
 /// Expands `device!("gpu:1")`.
@@ -147,10 +127,17 @@ fn declare_op(mut arguments: Arguments, function: Function, report: &mut Report)
             let message = "a general op has no body; end it with `;` and name a kernel with `cpu = path`";
             report.at(body.brace_token.span.open(), message);
         }
-        let [shape, cpu, run] = ["shape", "cpu", "run"].map(|key| arguments.path(key, report));
+        let [shape, cpu, run, launch] =
+            ["shape", "cpu", "run", "launch"].map(|key| arguments.path(key, report));
+        if let Some(launch) = launch.as_ref().filter(|_| !arguments.has("unsafe_cuda")) {
+            validate::lone_launch(launch, "\"\"", report);
+        }
+        let cuda = arguments
+            .value("unsafe_cuda", report)
+            .map(|source| Box::new(Cuda { span: source.span(), source, launch }));
         let overwrites = arguments.flag("overwrites", report).is_some();
         traits.flags.extend(arguments.flag("forwards", report).map(|span| (Flag::Forwards, span)));
-        Definition::General(General { span: Span::call_site(), shape, cpu, run, overwrites })
+        Definition::General(General { span: Span::call_site(), shape, cpu, run, cuda, overwrites })
     } else {
         for key in arguments.remaining() {
             let message = format!("`{key}` is for general ops; remove it from {}", kind.phrase());
@@ -160,54 +147,4 @@ fn declare_op(mut arguments: Arguments, function: Function, report: &mut Report)
     };
     let signature = signature.filter(|_| report.count() == before)?;
     Some(Declaration { signature: Signature { traits, ..signature }, dtypes, definition })
-}
-
-fn declare_kernel(arguments: TokenStream, function: syn::Signature, report: &mut Report) -> Option<Kernel> {
-    let mut arguments = Arguments::parse(arguments, &["op", "dtypes", "priority"], report)?;
-    if !arguments.has("op") {
-        report.at(Span::call_site(), "say which op this kernel is for; add `op = path`");
-    }
-    if !arguments.has("dtypes") {
-        report.at(Span::call_site(), "say which dtypes this kernel is for; add `dtypes(f32)`");
-    }
-    let op = arguments.path("op", report);
-    let dtypes = arguments.dtypes(report).map(|list| validate::dtypes(&list, None, report));
-    let priority = arguments.integer("priority", report).unwrap_or(1);
-    function::refuse_qualifiers(&function, "a kernel", report);
-    if let Some(receiver @ FnArg::Receiver(_)) = function.inputs.first() {
-        report.on(receiver, "a kernel is a free function; remove `self`");
-    }
-
-    let (mut generic, mut isa) = (None, None);
-    for parameter in &function.generics.params {
-        let free = match parameter {
-            GenericParam::Lifetime(_) => continue,
-            GenericParam::Type(ty) if is_isa(&ty.ident, &function) => isa.replace(ty.ident.clone()),
-            GenericParam::Type(ty) => generic.replace(ty.ident.clone()),
-            GenericParam::Const(constant) => Some(constant.ident.clone()),
-        }
-        .is_none();
-        if !free {
-            let message = "a kernel can be generic over its dtype and over `L: Isa`; remove this parameter";
-            report.on(parameter, message);
-        }
-    }
-    Some(Kernel { function, generic, isa, op: op?, dtypes: dtypes?, priority })
-}
-
-/// Whether the type parameter `name` is bound by `Isa`, beside its name or in the `where` clause.
-fn is_isa(name: &Ident, function: &syn::Signature) -> bool {
-    let generics = &function.generics;
-    let inline = generics.type_params().filter(|ty| ty.ident == *name).flat_map(|ty| &ty.bounds);
-    let predicates = generics.where_clause.iter().flat_map(|clause| &clause.predicates);
-    let trailing = predicates.filter_map(|predicate| match predicate {
-        WherePredicate::Type(ty) if crate::syntax::simple_name(&ty.bounded_ty) == Some(name) => {
-            Some(&ty.bounds)
-        }
-        _ => None,
-    });
-    inline.chain(trailing.flatten()).any(|bound| {
-        matches!(bound, TypeParamBound::Trait(bound)
-            if bound.path.segments.last().is_some_and(|last| last.ident == "Isa"))
-    })
 }

@@ -4,6 +4,7 @@
 //! holds everything else, so that no other name reaches the user's module.
 
 mod code;
+mod cuda;
 mod elementwise;
 mod function;
 mod kernel;
@@ -21,6 +22,7 @@ mod types;
 use proc_macro2::TokenStream;
 use quote::{ToTokens, quote};
 
+pub(crate) use self::cuda::registration as cuda_kernel;
 pub(crate) use self::kernel::registration as kernel;
 pub(crate) use self::pass::pass;
 pub(crate) use self::rewrite::rewrite;
@@ -55,7 +57,9 @@ pub(crate) fn op(op: &Op) -> TokenStream {
             let shape = general.shape.as_ref().map(|path| shape::shim(signature, path));
             let (cpu, run) =
                 (kernel::own(op, general), general.run.as_ref().map(|path| run::shim(signature, path)));
-            Parts { items: quote!(#shape #cpu #run), ..Parts::default() }
+            let cuda = general.cuda.as_ref().map(|cuda| cuda::own(op, cuda));
+            let matcher = general.takes_cuda(signature).then(|| cuda::matcher(signature));
+            Parts { items: quote!(#shape #cpu #run #cuda), ..matcher.unwrap_or_default() }
         }
         (Definition::Body(graph), Kind::Rowwise) => rowwise::parts(signature, graph),
         (Definition::Body(graph), Kind::Reduce) => reduce::parts(signature, graph),

@@ -37,9 +37,17 @@ pub(super) fn parts(op: &Op) -> Parts {
             &__DEF
         }
     };
+    let takes_cuda =
+        matches!(&op.definition, Definition::General(general) if general.takes_cuda(&op.signature));
+    let takes_cuda = takes_cuda.then(|| {
+        quote!(
+            const TAKES_CUDA: bool = true;
+        )
+    });
     let items = quote! {
         impl __rt::Op for #owner {
             const SIGNATURE: __rt::Signature = #signature;
+            #takes_cuda
 
             #[inline(always)]
             fn def() -> &'static __rt::OpDef {

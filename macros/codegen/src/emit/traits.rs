@@ -18,9 +18,10 @@ pub(super) fn traits(op: &Op) -> TokenStream {
         }
         Definition::Body(_) => (true, true),
     };
+    let has_cuda = matches!(&op.definition, Definition::General(general) if general.cuda.is_some());
     let dtypes = [(DeviceType::Cpu, true), (DeviceType::Gpu, runs_anywhere)].map(|(device, by_default)| {
-        let serves =
-            has_code && traits.devices.as_ref().map_or(by_default, |(_, listed)| listed.contains(&device));
+        let is_listed = traits.devices.as_ref().map_or(by_default, |(_, listed)| listed.contains(&device));
+        let serves = (has_code && is_listed) || (has_cuda && device == DeviceType::Gpu);
         mask(op.dtypes.iter().filter(|_| serves).map(|&dtype| dtype as usize))
     });
     let prefers = match traits.prefers {

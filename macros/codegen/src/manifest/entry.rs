@@ -9,15 +9,15 @@ use toml::de::DeTable;
 use super::ports::Ports;
 use super::reader::{Key, Reader, Text, Value};
 use crate::model::{
-    Bound, DTypeList, Declaration, Definition, Flag, Form, General, Generic, Kind, Origin, Parameter, Port,
-    Role, Signature, Traits, TypeSpec,
+    Bound, Cuda, DTypeList, Declaration, Definition, Flag, Form, General, Generic, Kind, Origin, Parameter,
+    Port, Role, Signature, Traits, TypeSpec,
 };
 use crate::report::list;
 use crate::{syntax, validate};
 
 const OP_KEYS: [&str; 6] = ["doc", "inputs", "attributes", "outputs", "dtypes", "feature"];
 const HELPER_KEYS: [&str; 7] = ["doc", "inputs", "attributes", "outputs", "bound", "feature", "body"];
-const GENERAL_KEYS: [&str; 5] = ["shape", "cpu", "overwrites", "run", "forwards"];
+const GENERAL_KEYS: [&str; 7] = ["shape", "cpu", "unsafe_cuda", "launch", "overwrites", "run", "forwards"];
 const REDUCE_KEYS: [&str; 4] = ["start", "each", "combine", "finish"];
 
 pub(super) fn read(
@@ -154,7 +154,7 @@ impl<'v, 'i> Entry<'_, '_, 'v, 'i> {
         let before = self.reader.report.count();
         self.reader.keys(table.keys(), &GENERAL_KEYS);
         traits.flags.extend(self.flag(table, Flag::Forwards));
-        let [shape, cpu, run] = ["shape", "cpu", "run"].map(|key| {
+        let [shape, cpu, run, launch] = ["shape", "cpu", "run", "launch"].map(|key| {
             let text = self.reader.text(table.get(key)?)?;
             self.reader.parse(
                 &text,
@@ -162,9 +162,27 @@ impl<'v, 'i> Entry<'_, '_, 'v, 'i> {
                 "expected the path of a function, as in \"crate::kernels::gather\"",
             )
         });
+        let cuda = self.cuda(table, launch).map(Box::new);
         let overwrites = table.get("overwrites").and_then(|value| self.reader.flag(value));
         let (span, overwrites) = (self.reader.source.span(value.span()), overwrites.unwrap_or(false));
-        (self.reader.report.count() == before).then_some(General { span, shape, cpu, run, overwrites })
+        (self.reader.report.count() == before).then_some(General { span, shape, cpu, run, cuda, overwrites })
+    }
+
+    /// `unsafe_cuda`, which names one file or several, from the package's root.
+    fn cuda(&mut self, table: &DeTable<'_>, launch: Option<Path>) -> Option<Cuda> {
+        let Some((key, value)) = table.get_key_value("unsafe_cuda") else {
+            validate::lone_launch(&launch?, "[]", &mut self.reader.report);
+            return None;
+        };
+        let files = self
+            .reader
+            .text_or_texts(value, "kernel.cu")
+            .into_iter()
+            .map(|file| format!("/{}", file.get_ref()));
+        let source = parse_quote! {
+            ::core::concat!(#(::core::include_str!(::core::concat!(::core::env!("CARGO_MANIFEST_DIR"), #files)), "\n"),*)
+        };
+        Some(Cuda { span: self.reader.source.span(key.span()), source, launch })
     }
 
     /// `name = true`.
@@ -196,10 +214,10 @@ impl<'v, 'i> Entry<'_, '_, 'v, 'i> {
             .iter()
             .map(|name| ((*name.get_ref()).to_owned(), reader.source.span(name.span())))
             .collect();
-        let bindings = match table.get("onnx") {
-            Some(list) if list.get_ref().is_array() => reader.texts(list, "com.example::Name"),
-            one => one.and_then(|one| reader.text(one)).into_iter().collect(),
-        };
+        let bindings = table
+            .get("onnx")
+            .map(|value| reader.text_or_texts(value, "com.example::Name"))
+            .unwrap_or_default();
         let onnx = bindings
             .iter()
             .map(|text| ((*text.get_ref()).to_owned(), reader.source.span(text.span())))

@@ -61,6 +61,11 @@ impl Reader<'_> {
         array.iter().flat_map(|array| array.iter()).filter_map(|item| self.text(item)).collect()
     }
 
+    /// A list of strings, or one string alone.
+    pub fn text_or_texts<'v>(&mut self, value: &'v Value<'_>, example: &str) -> Vec<Text<'v>> {
+        if value.get_ref().is_array() { self.texts(value, example) } else { Vec::from_iter(self.text(value)) }
+    }
+
     /// Reports the keys of `table` that are not among `known`, and says whether there was none.
     pub fn keys<'k, 'i: 'k>(&mut self, keys: impl IntoIterator<Item = &'k Key<'i>>, known: &[&str]) -> bool {
         let before = self.report.count();

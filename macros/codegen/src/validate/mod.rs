@@ -9,7 +9,7 @@ mod traits;
 use opsmith_types::DType;
 
 pub(crate) use self::pass::{option_type, pass};
-pub(crate) use self::traits::{device, device_type, missing_shape};
+pub(crate) use self::traits::{device, device_type, lone_launch, missing_shape};
 use crate::body;
 use crate::model::{Bound, DTypeList, Declaration, Definition, Form, Generic, Kind, Op, Signature, TypeSpec};
 use crate::report::Report;

@@ -39,7 +39,7 @@ pub(super) fn check(signature: &Signature, general: Option<&General>, report: &m
             );
         }
     } else if let Some((DeviceType::Gpu, span)) = traits.prefers
-        && general.is_some_and(|general| general.cpu.is_some())
+        && general.is_some_and(|general| general.cpu.is_some() && general.cuda.is_none())
     {
         report.at(
             span,
@@ -61,11 +61,35 @@ pub(super) fn check(signature: &Signature, general: Option<&General>, report: &m
             "a kernel gets the elements of its inputs; a `metadata_only` op is a general one with `run`",
         );
     }
+    if let Some(general) = general {
+        cuda(signature, general, report);
+    }
     match general {
         Some(general) if traits.has(Flag::Forwards) => forwarding(signature, general, report),
         Some(general) => definition(signature, general, report),
         None => {}
     }
+}
+
+fn cuda(signature: &Signature, general: &General, report: &mut Report) {
+    let Some(cuda) = &general.cuda else { return };
+    if !general.takes_cuda(signature) {
+        let message = "CUDA C is for an op that has no `run` or `forwards`, no resource, and only plain inputs in \
+                       `host_memory`; remove `unsafe_cuda`";
+        report.at(cuda.span, message);
+    } else if let Some((span, devices)) = &signature.traits.devices
+        && !devices.contains(&DeviceType::Gpu)
+    {
+        report.at(*span, "the op has CUDA C, but \"gpu\" is not among its `devices`; remove `devices`");
+    }
+}
+
+/// Reports a `launch` that has no `unsafe_cuda` beside it. `empty` is how to say that it needs no source.
+pub(crate) fn lone_launch(launch: &syn::Path, empty: &str, report: &mut Report) {
+    let message = format!(
+        "a launch function is trusted as `unsafe` code is; add `unsafe_cuda` with its source, or `unsafe_cuda = {empty}`"
+    );
+    report.on(launch, message);
 }
 
 fn host_memory(signature: &Signature, report: &mut Report) {

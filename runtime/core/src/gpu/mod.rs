@@ -15,7 +15,7 @@ pub use view::GpuView;
 
 use crate::op::Attribute;
 use crate::view::AnyView;
-use crate::{DType, Error, Result};
+use crate::{DType, Element, Error, Result, Scalar, TensorRef};
 
 /// The work that a launch function can put on a GPU. It runs in order, some time after the call.
 pub trait Gpu {
@@ -43,6 +43,33 @@ pub trait Gpu {
     fn fault(&mut self, describe: fn([i64; 3]) -> Error) -> Result<Arg<'static>>;
 }
 
+impl dyn Gpu + '_ {
+    /// [`upload`](Gpu::upload) of a list of numbers.
+    pub fn upload_slice<E: Element>(&mut self, table: &[E]) -> Result<GpuView> {
+        self.upload(TensorRef::new(table, [table.len()])?.view()?)
+    }
+
+    /// `view` in `dtype`: itself, or a contiguous copy in working memory.
+    pub fn converted(&mut self, view: &GpuView, dtype: DType) -> Result<GpuView> {
+        if view.dtype() == dtype { Ok(view.clone()) } else { self.copied(view, dtype) }
+    }
+
+    /// `view`, or if it is not contiguous, a copy in working memory that is.
+    pub fn contiguous(&mut self, view: &GpuView) -> Result<GpuView> {
+        if view.is_contiguous() { Ok(view.clone()) } else { self.copied(view, view.dtype()) }
+    }
+
+    fn copied(&mut self, view: &GpuView, dtype: DType) -> Result<GpuView> {
+        let copy = self.scratch(dtype, view.shape())?;
+        self.copy(view, &copy).map(|()| copy)
+    }
+
+    /// Sets every element of `to`.
+    pub fn fill(&mut self, to: &GpuView, value: f64) -> Result<()> {
+        self.copy(&GpuView::number(Scalar::Float(value), to.dtype()), to)
+    }
+}
+
 /// The threads of one launch.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Grid {
@@ -62,6 +89,13 @@ impl Grid {
     pub fn each(len: usize) -> Self {
         const THREADS: u32 = 256;
         Self::blocks(len.div_ceil(THREADS as usize).min(Self::MAX_BLOCKS), THREADS)
+    }
+
+    /// A row of `threads` along x, up to 256 and rounded up to a power of two, for each of `rows`. A block has 256
+    /// threads, and `row_index()` tells each its row, which can be past the last.
+    pub fn rows(rows: usize, threads: usize) -> Self {
+        let along = threads.clamp(1, 256).next_power_of_two() as u32;
+        Self { threads: [along, 256 / along, 1], ..Self::blocks(rows.div_ceil(256 / along as usize), along) }
     }
 
     /// So many blocks of so many threads, all along x.

@@ -1,5 +1,6 @@
 use crate::error::error;
 use crate::tensor::layout::{Dims, broadcast_stride, is_contiguous};
+use crate::view::AnyView;
 use crate::{DType, Element, Result, Scalar, with_element};
 
 /// Where a tensor's elements are in a GPU's memory. It is a description, and owns nothing.
@@ -44,6 +45,15 @@ impl GpuView {
             bytes[..size_of::<E>()].copy_from_slice(bytemuck::bytes_of(&E::from_scalar(value)));
         });
         Self { place: Place::Number(bytes), dtype, shape: Dims::new(), strides: Dims::new() }
+    }
+
+    /// The first element of a tensor in host memory, as a [number](Self::number).
+    pub fn number_from(host: AnyView<'_>) -> Result<Self> {
+        let first = with_element!(host.dtype(), E => host.typed::<E>()?.get(&Dims::from_elem(0, host.shape().len())).map(E::to_scalar));
+        Ok(Self::number(
+            first.ok_or_else(|| error!(Shape, "the tensor is empty; pass one element"))?,
+            host.dtype(),
+        ))
     }
 
     /// The address of the first element, or 0 for a [number](Self::number).
@@ -137,6 +147,29 @@ impl GpuView {
         let mut view = self.clone();
         view.shape.insert(axis, 1);
         view.strides.insert(axis, 0);
+        view
+    }
+
+    /// With axes of extent 1 at `axis`, until it has `rank`.
+    #[must_use]
+    pub fn with_rank(&self, axis: usize, rank: usize) -> Self {
+        (self.rank()..rank).fold(self.clone(), |view, _| view.unsqueeze(axis))
+    }
+
+    /// With an axis cut in two, of which the first has `outer` positions. That divides its extent.
+    #[must_use]
+    pub fn split_axis(&self, axis: usize, outer: usize) -> Self {
+        let (mut view, inner) = (self.unsqueeze(axis), self.shape[axis].checked_div(outer).unwrap_or(0));
+        (view.shape[axis], view.shape[axis + 1]) = (outer, inner);
+        view.strides[axis] = self.strides[axis] * inner as isize;
+        view
+    }
+
+    /// With the positions along an axis in the other order.
+    #[must_use]
+    pub fn reversed(&self, axis: usize) -> Self {
+        let mut view = self.narrow(axis, self.shape[axis].saturating_sub(1), self.shape[axis]);
+        view.strides[axis] = -view.strides[axis];
         view
     }
 

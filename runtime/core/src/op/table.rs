@@ -36,6 +36,9 @@ pub trait Op {
     /// What the declaration says.
     const SIGNATURE: Signature;
 
+    /// Whether CUDA C can be attached to it.
+    const TAKES_CUDA: bool = false;
+
     /// The op's table.
     fn def() -> &'static OpDef;
 }

@@ -42,7 +42,9 @@ pub(crate) const ROW_ELEMENTS: usize = 16;
 /// With `name`, only the ops of that name count. Without, the copies and conversions follow.
 pub fn for_each_module(name: Option<&str>, mut visit: impl FnMut(&Module) -> Result<()>) -> Result<()> {
     for op in op::all().into_iter().filter(|op| name.is_none_or(|name| name == op.name())) {
-        for dtype in op.dtypes(Backend::Gpu) {
+        // An op with no input always has its first dtype as the key.
+        let keys = if op.signature().inputs.is_empty() { 1 } else { usize::MAX };
+        for dtype in op.dtypes(Backend::Gpu).into_iter().take(keys) {
             if op.trace(dtype).is_some() || op.cuda_kernel(dtype)?.is_some() {
                 Kernel::new(op, dtype)?.module().map(&mut visit).transpose()?;
             }

@@ -5,6 +5,7 @@
 //! row of scores exists. Only [`loops`] is compiled for each SIMD level.
 
 mod blocks;
+pub(crate) mod gpu;
 mod loops;
 mod matrix;
 pub(crate) mod rotary;
@@ -124,30 +125,45 @@ fn of_item(numbers: Option<View<'_, i64>>, item: usize) -> Option<i64> {
     Some(elements[start.wrapping_add_signed(item as isize * numbers?.broadcast_stride(0, 1))])
 }
 
-impl Call<'_> {
-    fn check_values(&self, batch: usize, keys: usize) -> Result<()> {
-        let dtype = self.inputs[0].dtype();
-        if let Some(mask) = self.mask.filter(|mask| ![DType::Bool, dtype].contains(&mask.dtype())) {
-            let message = format!("`mask` is {}, but it must be bool or {dtype}; use `cast`", mask.dtype());
-            return Err(Error::new(ErrorKind::DType, message));
-        }
-        let mut counts = (0..batch).map_while(|item| of_item(self.key_counts, item));
-        match counts.find(|count| !(0..=keys as i64).contains(count)) {
-            Some(count) => Err(Error::new(
-                ErrorKind::Index,
-                format!("`key_counts` holds {count}, but each must be from 0 to the number of keys, {keys}"),
-            )),
-            None => Ok(()),
-        }
+fn check_values(
+    dtype: DType,
+    mask: Option<DType>,
+    key_counts: Option<View<'_, i64>>,
+    batch: usize,
+    keys: usize,
+) -> Result<()> {
+    if let Some(mask) = mask.filter(|mask| ![DType::Bool, dtype].contains(mask)) {
+        let message = format!("`mask` is {mask}, but it must be bool or {dtype}; use `cast`");
+        return Err(Error::new(ErrorKind::DType, message));
     }
+    let mut counts = (0..batch).map_while(|item| of_item(key_counts, item));
+    match counts.find(|count| !(0..=keys as i64).contains(count)) {
+        Some(count) => Err(Error::new(
+            ErrorKind::Index,
+            format!("`key_counts` holds {count}, but each must be from 0 to the number of keys, {keys}"),
+        )),
+        None => Ok(()),
+    }
+}
 
+fn scale_for(scale: f64, width: usize) -> f64 {
+    if scale == 0.0 { (width as f64).sqrt().recip() } else { scale }
+}
+
+impl Call<'_> {
     fn run<E: Real>(&self, cpu: &Cpu, loops: &Loops<E>, mut output: AnyOutput<'_>) -> Result<()> {
         let ([batch, heads, queries, width], [_, k_heads, keys, v_width]) =
             (self.inputs[0].dims()?, self.inputs[2].dims()?);
         if output.shape().contains(&0) {
             return Ok(());
         }
-        self.check_values(batch, keys)?;
+        check_values(
+            self.inputs[0].dtype(),
+            self.mask.map(|mask| mask.dtype()),
+            self.key_counts,
+            batch,
+            keys,
+        )?;
         if keys == 0 {
             output.zero();
             return Ok(());
@@ -163,14 +179,11 @@ impl Call<'_> {
         let mask = mask.as_ref().map(Mask::new).transpose()?;
 
         let sharing = heads / k_heads;
-        let scale = if self.scale == 0.0 { (width as f64).sqrt().recip() } else { self.scale };
+        let scale = scale_for(self.scale, width);
         let group = |index: usize| {
             let (item, k_head) = (index / k_heads, index % k_heads);
-            let reach = Reach {
-                offset: of_item(self.offset, item).unwrap_or(0),
-                window: self.window,
-                keys: of_item(self.key_counts, item).map_or(keys, |count| count as usize),
-            };
+            let reach =
+                Reach::new(of_item(self.offset, item), self.window, of_item(self.key_counts, item), keys);
             Group {
                 loops,
                 q,

@@ -52,7 +52,7 @@ impl<'a, E: Real> Mask<'a, E> {
 }
 
 /// The limits that follow from positions alone.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 pub(super) struct Reach {
     /// The position of the first query.
     pub offset: i64,
@@ -63,12 +63,25 @@ pub(super) struct Reach {
 }
 
 impl Reach {
-    fn of(&self, query: usize) -> Range<usize> {
+    pub fn new(offset: Option<i64>, window: [i64; 2], key_count: Option<i64>, keys: usize) -> Self {
+        Self { offset: offset.unwrap_or(0), window, keys: key_count.map_or(keys, |count| count as usize) }
+    }
+
+    /// The start and the end of a query's window, which may be far outside the keys.
+    pub fn bounds(&self, query: usize) -> [i64; 2] {
+        const FAR: i128 = 1 << 62;
         let (position, [back, forward]) =
             (i128::from(self.offset) + query as i128, self.window.map(i128::from));
-        let limit = |key: i128| key.clamp(0, self.keys as i128) as usize;
-        let start = if back < 0 { 0 } else { limit(position - back) };
-        start..if forward < 0 { self.keys } else { limit(position + forward + 1) }
+        [
+            if back < 0 { -FAR } else { position - back },
+            if forward < 0 { FAR } else { position + forward + 1 },
+        ]
+        .map(|bound| bound.clamp(-FAR, FAR) as i64)
+    }
+
+    pub fn of(&self, query: usize) -> Range<usize> {
+        let [start, end] = self.bounds(query).map(|key| key.clamp(0, self.keys as i64) as usize);
+        start..end
     }
 }
 

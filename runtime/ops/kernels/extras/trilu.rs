@@ -31,3 +31,14 @@ pub(crate) fn cpu<T: Element>(
     }
     Ok(())
 }
+
+pub(crate) fn launch(
+    gpu: &mut dyn Gpu,
+    x: &GpuView,
+    k: AnyView<'_>,
+    upper: bool,
+    output: &GpuView,
+) -> Result<()> {
+    let k = k.typed::<i64>()?.span().0[0];
+    gpu.launch("trilu", Grid::each(output.len()), &[x.into(), k.into(), upper.into(), output.into()])
+}

@@ -6,6 +6,7 @@
 pub(super) mod batch;
 mod copy;
 mod dot;
+pub(crate) mod gpu;
 mod library;
 pub(super) mod matrix;
 mod panels;

@@ -60,6 +60,35 @@ pub(crate) fn cpu<T: Integer>(
     run(cpu, [*a, b], [a_zero.map(|zero| *zero), b_zero], output.into_slice())
 }
 
+pub(crate) fn launch(
+    gpu: &mut dyn Gpu,
+    a: &GpuView,
+    b: &GpuView,
+    a_zero: Option<&GpuView>,
+    b_zero: Option<&GpuView>,
+    output: &GpuView,
+) -> Result<()> {
+    check_dtypes(b.dtype(), b_zero.map(GpuView::dtype))?;
+    let [a, b, c] = matmul::gpu::matrices(a, b, output);
+    let (a, b) = (matmul::gpu::batched(&a, &c)?, matmul::gpu::batched(&b, &c)?);
+    let spread = |zero: Option<&GpuView>, matrix: &GpuView, is_left: bool| {
+        let as_read = |zero: &GpuView| zero.with_rank(1, zero_shape(zero.shape(), is_left).len());
+        zero.map(|zero| as_read(zero).expand(matrix.shape())).transpose()
+    };
+    let (a_zero, b_zero) = (spread(a_zero, &a, true)?, spread(b_zero, &b, false)?);
+    let arguments = [(&a).into(), (&b).into(), a_zero.as_ref().into(), b_zero.as_ref().into(), (&c).into()];
+    gpu.launch("product", matmul::gpu::tiles(&c), &arguments)
+}
+
+fn check_dtypes(b: DType, b_zero: Option<DType>) -> Result<()> {
+    let problem = match b_zero {
+        _ if ![DType::U8, DType::I8].contains(&b) => format!("`b` is {b}; quantise it to u8 or i8"),
+        Some(zero) if zero != b => format!("`b_zero_point` is {zero}, but `b` is {b}; give them one dtype"),
+        _ => return Ok(()),
+    };
+    Err(Error::new(ErrorKind::DType, problem))
+}
+
 /// What makes an `i8` a `u8` that is 128 greater, by exclusive or. A difference of two stays the same.
 fn flip(dtype: DType) -> u8 {
     if dtype == DType::I8 { 0x80 } else { 0 }
@@ -109,14 +138,7 @@ fn run(
     zeros: [Option<AnyView<'_>>; 2],
     output: &mut [i32],
 ) -> Result<()> {
-    if ![DType::U8, DType::I8].contains(&b.dtype()) {
-        return Err(Error::new(ErrorKind::DType, format!("`b` is {}; quantise it to u8 or i8", b.dtype())));
-    }
-    if let Some(zero) = zeros[1].filter(|zero| zero.dtype() != b.dtype()) {
-        let message =
-            format!("`b_zero_point` is {}, but `b` is {}; give them one dtype", zero.dtype(), b.dtype());
-        return Err(Error::new(ErrorKind::DType, message));
-    }
+    check_dtypes(b.dtype(), zeros[1].map(|zero| zero.dtype()))?;
     let depth = a.shape()[a.shape().len() - 1];
     if output.is_empty() || depth == 0 {
         output.fill(0);

@@ -9,8 +9,8 @@ use crate::{Error, ErrorKind};
 pub(super) enum Activation {
     Sigmoid,
     Tanh,
-    /// A function of `x`, alpha and beta, and those two. These are rare, and so have no SIMD form.
-    Other(Formula, f64, f64),
+    /// An index into [`OTHERS`], with alpha and beta. These are rare, and so have no SIMD form.
+    Other(usize, f64, f64),
 }
 
 type Formula = fn(f64, f64, f64) -> f64;
@@ -32,11 +32,12 @@ impl Activation {
     /// The function with this name. It takes the parameters that it has from the front of their lists.
     pub fn parse(name: &str, alphas: &mut &[f64], betas: &mut &[f64]) -> Result<Self> {
         let is = |known: &str| name.trim().eq_ignore_ascii_case(known);
-        if let Some(&(_, formula, defaults)) = OTHERS.iter().find(|other| is(other.0)) {
+        if let Some(kind) = OTHERS.iter().position(|other| is(other.0)) {
+            let defaults = OTHERS[kind].2;
             let take = |list: &mut &[f64], index: usize| {
                 defaults.get(index).map_or(0.0, |default| *list.split_off_first().unwrap_or(default))
             };
-            Ok(Self::Other(formula, take(alphas, 0), take(betas, 1)))
+            Ok(Self::Other(kind, take(alphas, 0), take(betas, 1)))
         } else if is("Sigmoid") {
             Ok(Self::Sigmoid)
         } else if is("Tanh") {
@@ -48,11 +49,21 @@ impl Activation {
         }
     }
 
+    /// Its number in `recurrent.cu`, with its alpha and beta.
+    pub fn numbered(self) -> (i64, [f64; 2]) {
+        match self {
+            Self::Other(kind, alpha, beta) => (kind as i64, [alpha, beta]),
+            Self::Sigmoid => (OTHERS.len() as i64, [0.0; 2]),
+            Self::Tanh => (OTHERS.len() as i64 + 1, [0.0; 2]),
+        }
+    }
+
     pub fn apply<E: Real>(self, routines: &Routines<'_, E>, values: &mut [E]) {
         match self {
             Self::Sigmoid => (routines.sigmoid)(values),
             Self::Tanh => (routines.tanh)(values),
-            Self::Other(formula, alpha, beta) => {
+            Self::Other(kind, alpha, beta) => {
+                let formula = OTHERS[kind].1;
                 values.iter_mut().for_each(|value| *value = formula(value.cast(), alpha, beta).cast());
             }
         }

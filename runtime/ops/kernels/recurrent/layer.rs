@@ -119,3 +119,12 @@ impl Layer {
         Ok((every, state))
     }
 }
+
+pub(super) fn check_lengths(mut lengths: impl Iterator<Item = i32>, steps: usize) -> Result<()> {
+    let Some(length) = lengths.find(|&length| usize::try_from(length).map_or(true, |length| length > steps))
+    else {
+        return Ok(());
+    };
+    let message = format!("`sequence_lens` holds {length}, but each must be from 0 to the {steps} steps");
+    Err(Error::new(ErrorKind::Index, message))
+}

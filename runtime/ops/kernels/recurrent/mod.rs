@@ -6,6 +6,7 @@
 
 mod activation;
 mod cell;
+mod gpu;
 mod layer;
 mod sequence;
 
@@ -16,9 +17,9 @@ use super::matmul;
 use super::real::Real;
 use crate::prelude::*;
 
-/// The shape function and the kernel of one op. They only gather their arguments.
+/// The shape function, the kernel and the launch function of one op. They only gather their arguments.
 macro_rules! entries {
-    ($shape:ident, $cpu:ident, [$($input:ident),*], [$($flag:ident)?], $cell:expr, [$($state:ident: $type:ty),*]) => {
+    ($shape:ident, $cpu:ident, $launch:ident, [$($input:ident),*], [$($flag:ident)?], $cell:expr, [$($state:ident: $type:ty),*]) => {
         pub(crate) fn $shape(
             x: &[usize],
             w: &[usize],
@@ -70,14 +71,39 @@ macro_rules! entries {
                 _ => run::<f32, L>(cpu, &layer, &inputs, every.as_any(), states),
             }
         }
+
+        pub(crate) fn $launch(
+            gpu: &mut dyn Gpu,
+            x: &GpuView,
+            w: &GpuView,
+            r: &GpuView,
+            bias: Option<&GpuView>,
+            lengths: Option<AnyView<'_>>,
+            initial_h: Option<&GpuView>,
+            $($input: Option<&GpuView>,)*
+            direction: &str,
+            batch_first: bool,
+            activations: &str,
+            alphas: &[f64],
+            betas: &[f64],
+            clip: f64,
+            $($flag: bool,)?
+            every: &GpuView,
+            $($state: &GpuView,)*
+        ) -> Result<()> {
+            let layer = Layer::new($cell, direction, batch_first, activations, alphas, betas, clip)?;
+            let inputs = Inputs { $($input,)* ..Inputs::new([x, w, r], bias, None, initial_h) };
+            gpu::run(gpu, &layer, &inputs, lengths, every, &[$($state),*])
+        }
     };
 }
 
-entries!(rnn_shape, rnn_cpu, [], [], Cell::Simple, [h: [usize; 3]]);
-entries!(gru_shape, gru_cpu, [], [resets_late], Cell::Gru { resets_late }, [h: [usize; 3]]);
+entries!(rnn_shape, rnn_cpu, launch_rnn, [], [], Cell::Simple, [h: [usize; 3]]);
+entries!(gru_shape, gru_cpu, launch_gru, [], [resets_late], Cell::Gru { resets_late }, [h: [usize; 3]]);
 entries!(
     lstm_shape,
     lstm_cpu,
+    launch_lstm,
     [initial_c, peepholes],
     [input_forget],
     Cell::Lstm { input_forget },

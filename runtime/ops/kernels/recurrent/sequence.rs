@@ -1,10 +1,9 @@
 //! Takes a layer through time.
 
 use super::cell::{Direction, State};
-use super::layer::{Inputs, Layer};
+use super::layer::{Inputs, Layer, check_lengths};
 use crate::kernels::real::{Prepared, Real, write_as};
 use crate::prelude::*;
-use crate::{Error, ErrorKind};
 
 type Linear<'a, E> = dyn Fn(View<'_, E>, View<'_, E>, Output<'_, E>) -> Result<()> + 'a;
 
@@ -41,11 +40,7 @@ pub(super) fn run<E: Real>(
         return Ok(());
     }
     let lengths = inputs.lengths.map(|lengths| lengths.typed::<i32>()?.contiguous(cpu)).transpose()?;
-    let is_bad = |length: &&i32| usize::try_from(**length).map_or(true, |length| length > steps);
-    if let Some(length) = lengths.as_deref().into_iter().flatten().find(is_bad) {
-        let message = format!("`sequence_lens` holds {length}, but each must be from 0 to the {steps} steps");
-        return Err(Error::new(ErrorKind::Index, message));
-    }
+    check_lengths(lengths.as_deref().into_iter().flatten().copied(), steps)?;
     let length = |item: usize| lengths.as_ref().map_or(steps, |lengths| lengths[item] as usize);
 
     let Inputs { x, w, r, bias, initial_h, initial_c, peepholes, .. } = *inputs;

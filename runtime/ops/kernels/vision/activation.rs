@@ -1,8 +1,10 @@
 //! The activations that can be folded into a product.
 
 use super::choose;
+use crate::gpu::Arg;
 use crate::prelude::*;
 
+/// `activation.cuh` has them in this order.
 #[derive(Clone, Copy)]
 enum Formula {
     Relu,
@@ -45,6 +47,34 @@ impl Activation {
         let shift = if shift == 0.0 { -0.0 } else { shift };
         Ok(Self { formula: choose("activation", name, &FORMULAS)?, numbers: [alpha, beta, scale, shift] })
     }
+}
+
+/// The `formula` and the `numbers` that `activation.cuh` takes.
+pub(super) fn arguments(activation: Option<&Activation>) -> [Arg<'_>; 2] {
+    let (formula, numbers) = activation.map_or((-1, &[][..]), |given| (given.formula as i32, &given.numbers));
+    [formula.into(), numbers.into()]
+}
+
+/// Lets `multiply` write sums on a GPU, and makes `output`, which is `[outer, channels, inner]`, of them and the bias.
+pub(super) fn finish(
+    gpu: &mut dyn Gpu,
+    activation: Option<&Activation>,
+    bias: Option<&GpuView>,
+    output: &GpuView,
+    multiply: impl FnOnce(&mut dyn Gpu, &GpuView) -> Result<()>,
+) -> Result<()> {
+    if activation.is_none() && bias.is_none() {
+        return multiply(gpu, output);
+    }
+    let real = output.dtype().compute();
+    let sums = if real == output.dtype() { output.clone() } else { gpu.scratch(real, output.shape())? };
+    multiply(gpu, &sums)?;
+    let [formula, numbers] = arguments(activation);
+    gpu.launch(
+        "activate",
+        Grid::each(output.len()),
+        &[(&sums).into(), bias.into(), formula, numbers, output.into()],
+    )
 }
 
 /// Applies an activation in place.

@@ -42,6 +42,28 @@ pub(crate) fn cpu<T: Float>(
     dispatch(cpu, [*x, *scale, *bias, *mean, *variance], epsilon, output.as_any())
 }
 
+pub(crate) fn launch(
+    gpu: &mut dyn Gpu,
+    x: &GpuView,
+    scale: &GpuView,
+    bias: &GpuView,
+    mean: &GpuView,
+    variance: &GpuView,
+    epsilon: f64,
+    output: &GpuView,
+) -> Result<()> {
+    let factors = gpu.scratch(x.dtype().compute(), scale.shape())?;
+    gpu.launch(
+        "weigh",
+        Grid::each(factors.len()),
+        &[scale.into(), variance.into(), epsilon.into(), (&factors).into()],
+    )?;
+    let shape = [x.shape()[0], factors.len(), x.shape().iter().skip(2).product()];
+    let output = GpuView::contiguous(output.address(), output.dtype(), &shape);
+    let arguments = [x.into(), mean.into(), (&factors).into(), bias.into(), (&output).into()];
+    gpu.launch("normalize", Grid::each(output.len()), &arguments)
+}
+
 fn dispatch(cpu: &Cpu, inputs: [AnyView<'_>; 5], epsilon: f64, output: AnyOutput<'_>) -> Result<()> {
     if output.dtype() == DType::F64 {
         return run::<f64>(cpu, inputs, epsilon, output);

@@ -38,6 +38,28 @@ pub(crate) fn cpu<T: Float, L: Isa>(
     run(cpu, call, &Activation::new(activation, alpha, beta, scale, shift)?, output.as_any())
 }
 
+pub(crate) fn launch(
+    gpu: &mut dyn Gpu,
+    x: &GpuView,
+    weight: &GpuView,
+    bias: Option<&GpuView>,
+    activation: &str,
+    alpha: f64,
+    beta: f64,
+    scale: f64,
+    shift: f64,
+    output: &GpuView,
+) -> Result<()> {
+    let activation = Activation::new(activation, alpha, beta, scale, shift)?;
+    let rows = x.shape()[..x.rank() - 1].iter().product();
+    let channels = GpuView::contiguous(output.address(), output.dtype(), &[rows, weight.shape()[0], 1]);
+    activation::finish(gpu, Some(&activation), bias, &channels, |gpu, sums| {
+        let sums = GpuView::contiguous(sums.address(), sums.dtype(), output.shape());
+        let [a, b, c] = crate::kernels::matmul::gpu::matrices(x, &weight.transpose(0, 1), &sums);
+        gpu.matmul(&a, &b, &c, false)
+    })
+}
+
 fn run<L: Isa>(cpu: &Simd<L>, call: Call<'_>, activation: &Activation, output: AnyOutput<'_>) -> Result<()> {
     if output.dtype() == DType::F64 {
         let finish = |sums: &mut [f64]| const { activation::routine::<L, f64>() }(activation, sums);

@@ -10,6 +10,7 @@ pub(crate) mod conv;
 pub(crate) mod gemm;
 pub(crate) mod linear;
 pub(crate) mod pool;
+pub(crate) mod pool_gpu;
 pub(crate) mod resize;
 mod window;
 

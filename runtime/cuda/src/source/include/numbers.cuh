@@ -157,3 +157,5 @@ struct Extent {
 constexpr int MAX_RANK = 8;
 
 DEVICE i64 thread_index() { return i64(blockIdx.x) * blockDim.x + threadIdx.x; }
+// Where the threads along x share a row, and a block has several rows.
+DEVICE i64 row_index() { return i64(blockIdx.x) * blockDim.y + threadIdx.y; }

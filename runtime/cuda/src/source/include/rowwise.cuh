@@ -12,9 +12,8 @@ template <int WIDTH, int N> struct Row {
     Spot<N> spot;
 
     DEVICE Row(const Rows<N>& rows) : rows(rows) {
-        const i64 index = i64(blockIdx.x) * blockDim.y + threadIdx.y;
-        exists = index < rows.layout.packs;
-        spot = rows.layout.template locate<1>(exists ? index : 0);
+        exists = row_index() < rows.layout.packs;
+        spot = rows.layout.template locate<1>(exists ? row_index() : 0);
     }
 
     DEVICE i64 len(int operand) const { return exists ? rows.lengths[operand] : 0; }

@@ -44,6 +44,10 @@ struct Any;
 typedef View<Any> AnyView;
 typedef Output<Any> AnyOutput;
 
+// The elements, for a kernel that knows their type.
+template <class E> DEVICE const E* data_as(const AnyView& view) { return reinterpret_cast<const E*>(view.data); }
+template <class E> DEVICE E* data_as(const AnyOutput& output) { return reinterpret_cast<E*>(output.data); }
+
 template <class Visit> DEVICE void with_dtype(DType dtype, Visit visit) {
     switch (dtype) {
         case DType::Bool: return visit(bool());
@@ -64,14 +68,12 @@ template <class Visit> DEVICE void with_dtype(DType dtype, Visit visit) {
 
 template <class E> DEVICE E read(const AnyView& view, i64 offset) {
     E value = E();
-    with_dtype(view.dtype, [&](auto held) { value = cast<E>(reinterpret_cast<const decltype(held)*>(view.data)[offset]); });
+    with_dtype(view.dtype, [&](auto held) { value = cast<E>(data_as<decltype(held)>(view)[offset]); });
     return value;
 }
 
 template <class E> DEVICE void write(const AnyOutput& output, i64 offset, E value) {
-    with_dtype(output.dtype, [&](auto held) {
-        reinterpret_cast<decltype(held)*>(output.data)[offset] = cast<decltype(held)>(value);
-    });
+    with_dtype(output.dtype, [&](auto held) { data_as<decltype(held)>(output)[offset] = cast<decltype(held)>(value); });
 }
 
 constexpr int MAX_LIST = 16;

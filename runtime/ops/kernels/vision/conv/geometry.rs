@@ -76,7 +76,7 @@ impl Attributes<'_> {
     }
 
     /// The output channels and the spatial axes.
-    fn resolve(&self, x: &[usize], weight: &[usize]) -> Result<(usize, Dims<Axis>)> {
+    pub fn resolve(&self, x: &[usize], weight: &[usize]) -> Result<(usize, Dims<Axis>)> {
         let ((_, channels, spatial), group) = (split_shape(x)?, self.group);
         if spatial.len() > RANK {
             return Err(Error::shape(format!(

@@ -5,6 +5,7 @@
 
 mod direct;
 mod geometry;
+pub(crate) mod gpu;
 mod layout;
 mod loops;
 mod patches;

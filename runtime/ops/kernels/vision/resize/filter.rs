@@ -42,16 +42,21 @@ pub(super) struct Filter {
     pub exclude_outside: bool,
 }
 
+/// The axes that change. Shrinking comes first, so that no step is larger than both ends. The last axis, whose
+/// loop is the slowest, is then resized where the tensor is smallest.
+pub(super) fn order(axes: &[Axis]) -> Dims {
+    let mut order: Dims = (0..axes.len()).filter(|&axis| !axes[axis].is_unchanged()).collect();
+    order.sort_unstable_by_key(|&axis| match axes[axis].output > axes[axis].input {
+        true => 2 * axes.len() - axis,
+        false => axis,
+    });
+    order
+}
+
 impl Filter {
     /// At least one of `axes` changes.
     pub fn run<E: Real>(self, cpu: &Cpu, x: &[E], axes: &[Axis], output: &mut [E]) -> Result<()> {
-        // Shrinking comes first, so that no step is larger than both ends. The last axis, whose loop is
-        // the slowest, is then resized where the tensor is smallest.
-        let mut order: Dims = (0..axes.len()).filter(|&axis| !axes[axis].is_unchanged()).collect();
-        order.sort_unstable_by_key(|&axis| match axes[axis].output > axes[axis].input {
-            true => 2 * axes.len() - axis,
-            false => axis,
-        });
+        let order = order(axes);
         let mut shape: Dims = axes.iter().map(|axis| axis.input).collect();
         let mut before = cpu.scratch::<E>(0)?;
         for (step, &axis) in order.iter().enumerate() {
@@ -68,16 +73,11 @@ impl Filter {
 
     /// Resizes one axis, whose elements are `inner` apart.
     fn along<E: Real>(self, cpu: &Cpu, x: &[E], axis: &Axis, inner: usize, output: &mut [E]) -> Result<()> {
-        let stretch = if self.antialias { axis.scale().recip().max(1.0) } else { 1.0 };
-        let width = axis.input.min((2.0 * self.kernel.radius() * stretch).ceil() as usize + 1);
+        let width = self.width(axis);
         let mut spans = cpu.scratch::<u64>(2 * axis.output)?;
         let mut weights = cpu.scratch::<E>(axis.output.saturating_mul(width))?;
-        let (spans, mut exact) = (spans.as_chunks_mut::<2>().0, cpu.scratch::<f64>(width)?);
-        for (index, (span, weights)) in spans.iter_mut().zip(weights.chunks_exact_mut(width)).enumerate() {
-            let (first, used) = self.weigh(axis, index, stretch, &mut exact);
-            weights.iter_mut().zip(used).for_each(|(slot, weight)| *slot = weight.cast());
-            *span = [first as u64, used.len() as u64];
-        }
+        let spans = spans.as_chunks_mut::<2>().0;
+        self.tabulate(axis, &mut cpu.scratch::<f64>(width)?, spans, &mut weights);
         let taps =
             |index: usize| (spans[index][0] as usize, &weights[index * width..][..spans[index][1] as usize]);
 
@@ -108,6 +108,32 @@ impl Filter {
             }
             Ok(())
         })
+    }
+
+    fn stretch(self, axis: &Axis) -> f64 {
+        if self.antialias { axis.scale().recip().max(1.0) } else { 1.0 }
+    }
+
+    /// The most inputs that an output reads.
+    pub fn width(self, axis: &Axis) -> usize {
+        axis.input.min((2.0 * self.kernel.radius() * self.stretch(axis)).ceil() as usize + 1)
+    }
+
+    /// For each output: its first input and their number, and a row of weights. `exact` is room for one such row.
+    pub fn tabulate<E: Float>(
+        self,
+        axis: &Axis,
+        exact: &mut [f64],
+        spans: &mut [[u64; 2]],
+        weights: &mut [E],
+    ) {
+        for (index, (span, weights)) in
+            spans.iter_mut().zip(weights.chunks_exact_mut(exact.len())).enumerate()
+        {
+            let (first, used) = self.weigh(axis, index, self.stretch(axis), exact);
+            weights.iter_mut().zip(used).for_each(|(slot, weight)| *slot = weight.cast());
+            *span = [first as u64, used.len() as u64];
+        }
     }
 
     /// The first input that an output reads, and the weights from there on, of which there is at least one.

@@ -2,6 +2,7 @@
 
 mod axes;
 mod filter;
+pub(crate) mod gpu;
 mod nearest;
 
 use self::axes::{Axis, Request};

@@ -18,6 +18,11 @@ impl Rounding {
         ];
         choose("nearest_mode", nearest_mode, &choices)
     }
+
+    /// The input that an output copies.
+    pub fn source(self, axis: &Axis, index: usize) -> u64 {
+        (self.0(axis.coordinate(index)) as u64).min(axis.input as u64 - 1)
+    }
 }
 
 pub(super) fn run<E: Number>(
@@ -33,7 +38,7 @@ pub(super) fn run<E: Number>(
     let mut sources = cpu.scratch::<u64>(axes.iter().map(|axis| axis.output).sum())?;
     let indices = axes.iter().flat_map(|axis| (0..axis.output).map(move |index| (axis, index)));
     for (source, (axis, index)) in sources.iter_mut().zip(indices) {
-        *source = (rounding.0(axis.coordinate(index)) as u64).min(axis.input as u64 - 1);
+        *source = rounding.source(axis, index);
     }
     let last = axes.last().expect("an axis changes");
     let times = last.output / last.input;
