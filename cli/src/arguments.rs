@@ -109,6 +109,9 @@ pub struct Ops {
     /// Prints JSON
     #[arg(long)]
     pub json: bool,
+    /// Writes the CUDA C of each op and dtype into a folder, as self-contained .cu files
+    #[arg(long, value_name = "DIR", conflicts_with = "json")]
+    pub emit_cuda: Option<PathBuf>,
 }
 
 #[derive(Debug, Args)]

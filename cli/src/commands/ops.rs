@@ -7,8 +7,11 @@ use super::{find_ops, identity, node_types};
 use crate::arguments::Ops;
 use crate::terminal::{self, table};
 
-pub fn ops(Ops { name, json }: &Ops) -> Result<()> {
+pub fn ops(Ops { name, json, emit_cuda }: &Ops) -> Result<()> {
     let ops = find_ops(name.as_deref())?;
+    if let Some(folder) = emit_cuda {
+        return super::emit::cuda(&ops, name.is_none(), folder);
+    }
     terminal::print(&match (json, name) {
         (true, Some(_)) => {
             format!("{:#}", json!({ "ops": ops.into_iter().map(to_json).collect::<Vec<_>>() }))

@@ -1,6 +1,6 @@
 // The option is the power.
 struct Summary : Sum<f64> {
-    DEVICE f64 each(T x, f64 p) const {
+    DEVICE f64 each(T x, i64, f64 p) const {
         const f64 size = fabs(widen(x));
         return p == 2 ? size * size : pow(size, p);
     }

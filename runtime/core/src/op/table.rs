@@ -281,8 +281,8 @@ impl OpDef {
             backend == Backend::Gpu && self.cuda_kernels().any(|kernel| kernel.dtypes.contains(&dtype));
         let serves = stands_in || self.signature.traits.dtypes[backend as usize] & bit(dtype) != 0;
         let own = self.own.iter().filter(move |own| serves && own.0 == dtype);
-        let added =
-            self.added().filter(move |added| (backend == Backend::Cpu || stands_in) && added.dtype == dtype);
+        let takes_added = backend == Backend::Cpu || (stands_in && own.clone().next().is_none());
+        let added = self.added().filter(move |added| takes_added && added.dtype == dtype);
         own.map(|own| (0, self.signature.source, own.1))
             .chain(added.map(|added| (added.priority, added.source, added.kernels)))
     }

@@ -16,7 +16,7 @@ pub(crate) use body::Body;
 pub use chain::Member;
 pub(crate) use handwritten::upload;
 pub use module::Module;
-use opsmith_core::op::{self, Backend};
+use opsmith_core::op::{self, Backend, OpDef};
 use opsmith_core::{DType, Result};
 
 use crate::launch::{Kernel, copy_module};
@@ -38,22 +38,27 @@ pub(crate) const ROW_THREADS: usize = 512;
 /// The elements of a row that a thread keeps in registers.
 pub(crate) const ROW_ELEMENTS: usize = 16;
 
-/// Calls `visit` with the source of every op in the program that has any, for each of its dtypes.
-/// With `name`, only the ops of that name count. Without, the copies and conversions follow.
-pub fn for_each_module(name: Option<&str>, mut visit: impl FnMut(&Module) -> Result<()>) -> Result<()> {
-    for op in op::all().into_iter().filter(|op| name.is_none_or(|name| name == op.name())) {
-        // An op with no input always has its first dtype as the key.
-        let keys = if op.signature().inputs.is_empty() { 1 } else { usize::MAX };
-        for dtype in op.dtypes(Backend::Gpu).into_iter().take(keys) {
-            if op.trace(dtype).is_some() || op.cuda_kernel(dtype)?.is_some() {
-                Kernel::new(op, dtype)?.module().map(&mut visit).transpose()?;
-            }
+/// Calls `visit` with the source of `op` for each of its dtypes that has any.
+pub fn for_each_module_of(op: &'static OpDef, mut visit: impl FnMut(&Module) -> Result<()>) -> Result<()> {
+    // An op with no input always has its first dtype as the key.
+    let keys = if op.signature().inputs.is_empty() { 1 } else { usize::MAX };
+    for dtype in op.dtypes(Backend::Gpu).into_iter().take(keys) {
+        if op.trace(dtype).is_some() || op.cuda_kernel(dtype)?.is_some() {
+            Kernel::new(op, dtype)?.module().map(&mut visit).transpose()?;
         }
     }
-    if name.is_none() {
-        let pairs = DType::ELEMENTS.into_iter().flat_map(|from| DType::ELEMENTS.map(|to| (from, to)));
-        pairs.filter_map(|(from, to)| copy_module(from, to)).try_for_each(&mut visit)?;
-        visit(upload())?;
-    }
     Ok(())
+}
+
+/// The sources that belong to no op: the copies, the conversions, and what writes a table.
+pub fn copies() -> impl Iterator<Item = &'static Module> {
+    let pairs = DType::ELEMENTS.into_iter().flat_map(|from| DType::ELEMENTS.map(|to| (from, to)));
+    pairs.filter_map(|(from, to)| copy_module(from, to)).chain([upload()])
+}
+
+/// Calls `visit` with the sources of the ops called `name`, or with every source that the program has.
+pub fn for_each_module(name: Option<&str>, mut visit: impl FnMut(&Module) -> Result<()>) -> Result<()> {
+    let mut ops = op::all().into_iter().filter(|op| name.is_none_or(|name| name == op.name()));
+    ops.try_for_each(|op| for_each_module_of(op, &mut visit))?;
+    copies().filter(|_| name.is_none()).try_for_each(visit)
 }

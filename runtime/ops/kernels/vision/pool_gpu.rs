@@ -14,7 +14,7 @@ const TAPS_PER_THREAD: usize = 8;
 
 /// A launch function, whose last attribute, if it has one, is the summary's option.
 macro_rules! launches {
-    ($($name:ident($($option:ident: $type:ty)?),)*) => {$(
+    ($($name:ident($($option:ident: $type:ty)?) $(-> $indices:ident)?,)*) => {$(
         pub(crate) fn $name(
             gpu: &mut dyn Gpu,
             x: &GpuView,
@@ -26,23 +26,38 @@ macro_rules! launches {
             ceil_mode: bool,
             $($option: $type,)?
             output: &GpuView,
+            $($indices: &GpuView,)?
         ) -> Result<()> {
             let pooling = Pooling { kernel_shape, window: Window { strides, pads, dilations, auto_pad }, ceil_mode };
-            run(gpu, x, pooling.axes(x.shape())?, 0.0 $(+ f64::from($option))?, output)
+            run(gpu, x, pooling.axes(x.shape())?, 0.0 $(+ f64::from($option))?, output, None $(.or(Some($indices)))?)
         }
     )*};
 }
 
-launches!(launch_max(), launch_average(count_include_pad: bool), launch_norm(p: u32),);
+launches! {
+    launch_max(),
+    launch_argmax(storage_order: bool) -> indices,
+    launch_average(count_include_pad: bool),
+    launch_norm(p: u32),
+}
 
-fn run(gpu: &mut dyn Gpu, x: &GpuView, mut axes: Dims<Axis>, option: f64, output: &GpuView) -> Result<()> {
-    let (mut x, mut output) = (x.clone(), output.clone());
+fn run(
+    gpu: &mut dyn Gpu,
+    x: &GpuView,
+    mut axes: Dims<Axis>,
+    option: f64,
+    output: &GpuView,
+    indices: Option<&GpuView>,
+) -> Result<()> {
+    let (mut x, mut output) =
+        (if indices.is_some() { gpu.contiguous(x)? } else { x.clone() }, output.clone());
     // A window over a whole channel is one long line, which many threads can share.
     let is_whole = |axis: &Axis| {
         (axis.kernel, axis.dilation, axis.before, axis.after, axis.output) == (axis.input, 1, 0, 0, 1)
     };
     let [batch, channels, plane] = [x.shape()[0], x.shape()[1], x.shape()[2..].iter().product()];
     if axes.iter().all(is_whole)
+        && indices.is_none()
         && let (Some(lines), Some(results)) =
             (x.reshape(&[batch, channels, plane]), output.reshape(&[batch, channels, 1]))
     {
@@ -66,6 +81,14 @@ fn run(gpu: &mut dyn Gpu, x: &GpuView, mut axes: Dims<Axis>, option: f64, output
     gpu.launch(
         entry,
         grid,
-        &[(&x).into(), kernel[..].into(), steps[..].into(), pads[..].into(), option.into(), (&output).into()],
+        &[
+            (&x).into(),
+            kernel[..].into(),
+            steps[..].into(),
+            pads[..].into(),
+            option.into(),
+            (&output).into(),
+            indices.into(),
+        ],
     )
 }

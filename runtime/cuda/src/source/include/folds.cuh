@@ -1,6 +1,6 @@
 // Reductions among threads. A fold has `start()`, and `combine(a, b)` that takes states in any order.
 
-constexpr int WARP = 32;
+[[maybe_unused]] constexpr int WARP = 32;
 
 template <class E> struct Sum {
     typedef E State;

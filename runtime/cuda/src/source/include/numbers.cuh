@@ -154,7 +154,7 @@ struct Extent {
     }
 };
 
-constexpr int MAX_RANK = 8;
+[[maybe_unused]] constexpr int MAX_RANK = 8;
 
 DEVICE i64 thread_index() { return i64(blockIdx.x) * blockDim.x + threadIdx.x; }
 // Where the threads along x share a row, and a block has several rows.

@@ -48,32 +48,21 @@ typedef Output<Any> AnyOutput;
 template <class E> DEVICE const E* data_as(const AnyView& view) { return reinterpret_cast<const E*>(view.data); }
 template <class E> DEVICE E* data_as(const AnyOutput& output) { return reinterpret_cast<E*>(output.data); }
 
-template <class Visit> DEVICE void with_dtype(DType dtype, Visit visit) {
-    switch (dtype) {
-        case DType::Bool: return visit(bool());
-        case DType::I8: return visit(i8());
-        case DType::I16: return visit(i16());
-        case DType::I32: return visit(i32());
-        case DType::I64: return visit(i64());
-        case DType::U8: return visit(u8());
-        case DType::U16: return visit(u16());
-        case DType::U32: return visit(u32());
-        case DType::U64: return visit(u64());
-        case DType::F16: return visit(f16());
-        case DType::BF16: return visit(bf16());
-        case DType::F32: return visit(f32());
-        case DType::F64: return visit(f64());
-    }
-}
+#define FOR_EACH_DTYPE(CASE)                                                                  \
+    CASE(Bool, bool) CASE(I8, i8) CASE(I16, i16) CASE(I32, i32) CASE(I64, i64) CASE(U8, u8)   \
+    CASE(U16, u16) CASE(U32, u32) CASE(U64, u64) CASE(F16, f16) CASE(BF16, bf16) CASE(F32, f32) CASE(F64, f64)
 
 template <class E> DEVICE E read(const AnyView& view, i64 offset) {
-    E value = E();
-    with_dtype(view.dtype, [&](auto held) { value = cast<E>(data_as<decltype(held)>(view)[offset]); });
-    return value;
+#define READ(NAME, Held) case DType::NAME: return cast<E>(data_as<Held>(view)[offset]);
+    switch (view.dtype) { FOR_EACH_DTYPE(READ) }
+#undef READ
+    return E();
 }
 
 template <class E> DEVICE void write(const AnyOutput& output, i64 offset, E value) {
-    with_dtype(output.dtype, [&](auto held) { data_as<decltype(held)>(output)[offset] = cast<decltype(held)>(value); });
+#define WRITE(NAME, Held) case DType::NAME: data_as<Held>(output)[offset] = cast<Held>(value); break;
+    switch (output.dtype) { FOR_EACH_DTYPE(WRITE) }
+#undef WRITE
 }
 
 constexpr int MAX_LIST = 16;
