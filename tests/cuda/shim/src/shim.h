@@ -42,9 +42,9 @@ template <class E> E shuffle(unsigned mask, E value, int source) {
     return value;
 }
 
-template <class E> E* aligned(E* address, Size alignment) {
+inline void* aligned(const void* address, Size alignment) {
     if (Size(address) % alignment != 0) fail("a wide access is misaligned");
-    return address;
+    return const_cast<void*>(address);
 }
 
 // Reads arguments as the driver lays them out: each at the next multiple of its alignment.
