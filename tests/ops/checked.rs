@@ -10,13 +10,9 @@ use crate::support::*;
 /// The ops with bodies are dealt out to this many tests, which run side by side.
 const SHARES: usize = 4;
 
-fn run(check: Check<'_>) {
-    check.run().unwrap_or_else(|failure| panic!("{failure}"));
-}
-
 fn check_bodies(share: usize) {
     let ops = op::all().into_iter().filter(|op| op.signature().kind != Kind::General);
-    ops.skip(share).step_by(SHARES).for_each(|op| run(Check::new(op)));
+    ops.skip(share).step_by(SHARES).for_each(|op| run_check(op, &Check::new(op)));
 }
 
 #[test]
@@ -53,7 +49,10 @@ fn general_ops() {
             continue;
         }
         let check = [products, moves, updates, lines, makers].into_iter().find_map(|family| family(op));
-        run(check.unwrap_or_else(|| panic!("`{}` has no check; give it inputs and a reference", op.name())));
+        run_check(
+            op,
+            &check.unwrap_or_else(|| panic!("`{}` has no check; give it inputs and a reference", op.name())),
+        );
     }
 }
 

@@ -23,6 +23,18 @@ pub fn feature(op: &opsmith::op::OpDef) -> Option<&'static str> {
     Some(lines.find(is_last)?.strip_prefix("feature = ")?.trim_matches('"'))
 }
 
+/// Runs a check on the device that `OPSMITH_TEST_DEVICE` names, if the op has kernels there, or else on the host.
+pub fn run_check(op: &opsmith::op::OpDef, check: &opsmith::check::Check<'_>) {
+    let device =
+        std::env::var("OPSMITH_TEST_DEVICE").map_or(Ok(Device::HOST), |name| Context::current().device(name));
+    match device.unwrap() {
+        device if device.is_real_gpu() && op.dtypes(device.backend()).is_empty() => {
+            println!("{} is placed on the CPU", op.name())
+        }
+        device => println!("{}", check.run_on(device).unwrap_or_else(|failure| panic!("{failure}"))),
+    }
+}
+
 pub fn at_each_level(mut test: impl FnMut() -> Result<()>) {
     for level in SimdLevel::available() {
         // Shown only if the test fails.

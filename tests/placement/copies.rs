@@ -137,7 +137,7 @@ fn reading_downloads_and_borrowing_refuses() -> Result<()> {
         let mut x = floats(&[1.5]).to_device("gpu:1")?;
         assert_eq!(cost(|| x.to_vec::<f32>()), (vec![1.5], (1, 4)));
         assert_eq!(cost(|| x.item::<f32>()), (1.5, (1, 4)));
-        assert_eq!(cost(|| Ok(x.to_string())), ("[1.5000] f32[1] on simulated GPU:1".into(), (1, 4)));
+        assert_eq!(cost(|| Ok(labelled(&x))), ("[1.5000] f32[1] on simulated GPU:1".into(), (1, 4)));
         let path = std::path::Path::new(env!("CARGO_TARGET_TMPDIR")).join("from_a_device.safetensors");
         assert_eq!(cost(|| opsmith::file::save(&path, [("x", &x)])).1, (1, 4));
         assert_on(&opsmith::file::load(&path)?["x"], CPU0, &[1.5f32]);

@@ -77,7 +77,7 @@ fn it_runs_on_the_host_what_no_device_can() -> Result<()> {
         assert_on(&with_device("gpu:1", || cpu_only(&x))?, CPU0, &[2f32]);
         Ok(())
     })?;
-    enter(Context::builder().fallback(TIMES_TEN), || {
+    enter(no_gpus().fallback(TIMES_TEN), || {
         assert_on(&gpu_only(1f32)?, CPU0, &[10f32]);
         Ok(())
     })

@@ -57,7 +57,7 @@ fn a_kernel_that_is_missing() -> Result<()> {
         "cpu_only: no kernel for u8 (it has: i32, f32); cast the input, or add one with #[kernel]"
     );
     assert_eq!(
-        message(gpu_only(1f32)),
+        message(no_gpus().build()?.enter(|| gpu_only(1f32))),
         "gpu_only: only a GPU can run it, and there is none; enter a context that has one\n  \
          request: none (strictness: Default)\n  CPU kernels: none\n  GPU kernels: i32, f32\n  devices: CPU:0"
     );

@@ -18,7 +18,8 @@ const CALLS: [fn(&Tensor, Tensor) -> Result<Tensor>; 15] = [
     |a, b| ops::sum(a, 0)? - b,
     |a, b| ops::max(a, ..)? - b,
     |a, b| ops::select(ops::less(a, &b)?, a, b),
-    |a, _| (ops::softmax(a.cast(DType::F32)?)? * 9.0)?.cast(a.dtype()),
+    // Rounded, since a GPU's `exp` may differ in the last bit.
+    |a, _| ops::round((ops::softmax(a.cast(DType::F32)?)? * 9.1)?)?.cast(a.dtype()),
     |a, b| ops::concat(&[a, &b], 0)?.slice(0, 1..4),
     |a, _| ops::gather(a, Tensor::from_slice(&[2, 0, 0]), 1),
     |a, _| ops::pad(a.slice(0, 1..)?, 5, &[1, 0, 0, 0]),

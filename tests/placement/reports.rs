@@ -29,7 +29,9 @@ neg        CPU:1            it follows its inputs
 to_device  simulated GPU:0  requested; copied `self` from CPU:1 to simulated GPU:0 (8 bytes)
 to_vec     CPU:0            requested; copied `self` from simulated GPU:0 to CPU:0 (8 bytes)
 calls: 6, relaxed: 1, copies: 5, bytes: 40";
-    assert_eq!(seen.to_string(), expected);
+    // Without the labels, a column is narrower.
+    let narrow = expected.replace("simulated ", "").replace(&" ".repeat(12), "  ");
+    assert_eq!(seen.to_string(), if is_on_cuda() { &narrow } else { expected });
     let counters = context.counters();
     assert_eq!((counters.relaxed, counters.copies, counters.bytes), (1, 5, 40));
     Ok(())
@@ -52,7 +54,7 @@ fn reports_nest_and_survive_an_error() {
         assert_eq!(names(&inner), ["add"]);
         let negated = (-sum?)?;
         // It is refused before it runs, so it is no event.
-        with_device("gpu", || negated * 2.0)
+        with_device("gpu:7", || negated * 2.0)
     });
     assert!(result.is_err());
     assert_eq!(names(&outer), ["add", "neg"]);

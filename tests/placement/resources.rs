@@ -61,7 +61,10 @@ fn probe_run(x: &Tensor) -> Result<Tensor> {
 fn a_run_function_makes_and_grows_a_resource() -> Result<()> {
     enter(machine(), || {
         let log = with_device("gpu:1", || open(floats(&[1.0])))?;
-        assert_eq!(format!("{log:?}"), "handle to a `placement::resources::Log` on simulated GPU:1");
+        assert_eq!(
+            labelled(format!("{log:?}")),
+            "handle to a `placement::resources::Log` on simulated GPU:1"
+        );
         let first = assert_placed("cpu", GPU1, Rule::Resource, || append(&log, floats(&[2.0])));
         assert_on(&append(&log, floats(&[3.0, 4.0]))?, GPU1, &[1f32, 2.0, 3.0, 4.0]);
         assert_on(&first, GPU1, &[1f32, 2.0]);

@@ -19,10 +19,9 @@ fn here() -> Result<String> {
 
 #[test]
 fn the_default_context_needs_no_set_up() -> Result<()> {
-    assert_eq!(
-        (Context::current(), &Context::current().devices()[..]),
-        (Context::default(), &[Device::HOST][..])
-    );
+    let devices: Vec<_> =
+        Context::current().devices().iter().copied().filter(|device| !device.is_real_gpu()).collect();
+    assert_eq!((Context::current(), devices), (Context::default(), vec![Device::HOST]));
     assert_eq!([here()?, with_device("cpu", here)?, with_device(Device::HOST, here)?], [CPU0; 3]);
     Ok(())
 }
@@ -56,9 +55,9 @@ fn a_malformed_request_fails_at_once_and_a_missing_device_at_the_first_op() -> R
     let error =
         with_device("junk", || -> Result<()> { unreachable!("the request is malformed") }).unwrap_err();
     assert_eq!(error.kind(), ErrorKind::Device);
-    let x = with_device("gpu", || Tensor::ones(DType::F32, [1]))?;
+    let x = with_device("gpu:7", || Tensor::ones(DType::F32, [1]))?;
     assert_on(&x, CPU0, &[1f32]);
-    assert_eq!(with_device("gpu", here).unwrap_err().op(), Some("neg"));
+    assert_eq!(with_device("gpu:7", here).unwrap_err().op(), Some("neg"));
     Ok(())
 }
 

@@ -10,12 +10,38 @@ pub const GPU1: &str = "simulated GPU:1";
 
 /// Two devices of each type.
 pub fn machine() -> ContextBuilder {
-    Context::builder().cpus(2).simulated_gpus(2)
+    two_gpus().cpus(2)
+}
+
+/// Whether these tests run on the CUDA backend, in place of simulated GPUs.
+pub fn is_on_cuda() -> bool {
+    std::env::var_os("OPSMITH_TEST_DEVICE").is_some()
+}
+
+fn two_gpus() -> ContextBuilder {
+    if is_on_cuda() { Context::builder().gpus(2) } else { Context::builder().simulated_gpus(2) }
+}
+
+/// Text of the runtime's, in which the devices of the CUDA backend get the label that the tests expect.
+pub fn labelled(text: impl ToString) -> String {
+    let text = text.to_string();
+    if is_on_cuda() {
+        text.replace("GPU:", "simulated GPU:")
+            .replace(":simulated ", ":")
+            .replace("simulated simulated", "simulated")
+    } else {
+        text
+    }
+}
+
+/// No GPU, whatever the machine has.
+pub fn no_gpus() -> ContextBuilder {
+    Context::builder().gpus(0)
 }
 
 /// What TensorFlow's own tests assume.
 pub fn tensorflow() -> ContextBuilder {
-    Context::builder().simulated_gpus(2).prefer_gpu(true)
+    two_gpus().prefer_gpu(true)
 }
 
 pub fn enter(builder: ContextBuilder, work: impl FnOnce() -> Result<()>) -> Result<()> {
@@ -27,7 +53,7 @@ pub fn floats(elements: &[f32]) -> Tensor {
 }
 
 pub fn name(device: Device) -> String {
-    format!("{device:#}")
+    labelled(format!("{device:#}"))
 }
 
 #[track_caller]
@@ -62,7 +88,7 @@ pub fn cost<R>(work: impl FnOnce() -> Result<R>) -> (R, (u64, u64)) {
 
 #[track_caller]
 pub fn message<R>(result: Result<R>) -> String {
-    result.err().expect("the call fails").to_string()
+    labelled(result.err().expect("the call fails"))
 }
 
 pub fn same_shape(x: &[usize]) -> Vec<usize> {

@@ -80,7 +80,7 @@ fn check_feature(name: &str) {
         let check = if op.signature().kind == Kind::General { check_of(op) } else { Some(Check::new(op)) };
         let check =
             check.unwrap_or_else(|| panic!("`{}` has no check; give it inputs and a reference", op.name()));
-        check.run().unwrap_or_else(|failure| panic!("{failure}"));
+        run_check(op, &check);
     }
 }
 

@@ -67,7 +67,8 @@ fn assert_like(found: &Tensor, exact: &Tensor, ulps: f64) {
 
 #[test]
 fn each_op_passes_the_checker() {
-    let checks: Vec<_> = opsmith::op::all().into_iter().filter_map(checks::check).collect();
+    let checks: Vec<_> =
+        opsmith::op::all().into_iter().filter_map(|op| Some((op, checks::check(op)?))).collect();
     assert_eq!(checks.len(), 11);
-    checks.iter().for_each(|check| drop(check.run().unwrap_or_else(|failure| panic!("{failure}"))));
+    checks.iter().for_each(|(op, check)| run_check(op, check));
 }

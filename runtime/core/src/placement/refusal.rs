@@ -68,8 +68,11 @@ impl Placer<'_> {
                 "only a GPU can run it, and there is none; enter a context that has one{facts}"
             );
         }
-        // With one device and no request, the dtypes say it all.
-        let is_plain = self.context.devices().len() == 1 && self.request.spec.is_empty();
+        // With the default devices and no request, the dtypes say it all.
+        let (devices, spec) = (self.context.devices(), &self.request.spec);
+        let is_plain = spec.is_empty()
+            && !devices.has_simulated_gpus()
+            && devices.matching_in(spec, Backend::Cpu).count() == 1;
         let backend = if op.dtypes(Backend::Cpu).is_empty() { Backend::Gpu } else { Backend::Cpu };
         let (known, facts) =
             (dtype_names(op, backend), if is_plain { String::new() } else { self.facts(op) });

@@ -157,7 +157,7 @@ impl Gpu {
         let context = Context::retain(info.device.as_raw())?;
         let _current = context.enter()?;
         let (lane, recorder) = (Lane::new()?, Mutex::new(Lane::new()?));
-        let (pool, staging) = (Mutex::new(Pool::new(info.memory)), Staging::default());
+        let (pool, staging) = (Mutex::new(Pool::new(info.memory)?), Staging::default());
         Ok(driver.opened[id].get_or_init(|| Self { id, info, lane, recorder, pool, staging, context }))
     }
 

@@ -4,6 +4,7 @@
 //! queued kernels still use it, since whatever uses it next is queued behind them.
 #![expect(unsafe_code)]
 
+use std::env;
 use std::sync::{MutexGuard, PoisonError};
 
 use opsmith_core::Result;
@@ -49,8 +50,14 @@ fn size_of_class(class: usize) -> usize {
 }
 
 impl Pool {
-    pub fn new(memory: usize) -> Self {
-        Self { idle: vec![Vec::new(); CLASSES], usage: MemoryUse { live: 0, idle: 0, limit: memory / 4 } }
+    pub fn new(memory: usize) -> Result<Self> {
+        let limit = match env::var_os("OPSMITH_CUDA_POOL_LIMIT").filter(|text| !text.is_empty()) {
+            None => memory / 4,
+            Some(text) => text.to_str().and_then(|text| text.parse().ok()).ok_or_else(|| {
+                error!(Argument, "OPSMITH_CUDA_POOL_LIMIT is {text:?}; give a number of bytes, or unset it")
+            })?,
+        };
+        Ok(Self { idle: vec![Vec::new(); CLASSES], usage: MemoryUse { live: 0, idle: 0, limit } })
     }
 
     /// Takes out idle blocks, the largest first, until at most `bytes` are left.
