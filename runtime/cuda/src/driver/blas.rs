@@ -3,7 +3,7 @@
 
 use std::ffi::{c_int, c_longlong, c_void};
 use std::ptr;
-use std::sync::{Mutex, OnceLock, PoisonError};
+use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
 
 use cust::sys::CUstream;
 use opsmith_core::{DType, Result};
@@ -117,6 +117,19 @@ impl Drop for Handle {
 pub(super) struct Blas(Mutex<Option<Handle>>);
 
 impl Blas {
+    fn lock(&self) -> MutexGuard<'_, Option<Handle>> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Makes the handle now, if `other` has needed one. The GPU's context is current.
+    pub fn open_like(&self, other: &Self, gpu: &'static Gpu, stream: &Stream) -> Result<()> {
+        let mut handle = self.lock();
+        if handle.is_none() && other.lock().is_some() {
+            *handle = Some(Handle::new(gpu, stream)?);
+        }
+        Ok(())
+    }
+
     /// # Safety
     /// As for [`Lane::gemm`](super::Lane::gemm), and the stream is the same in every call.
     pub unsafe fn gemm(
@@ -126,7 +139,7 @@ impl Blas {
         gemm: &Gemm,
         allows_tf32: bool,
     ) -> Result<()> {
-        let mut handle = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut handle = self.lock();
         let &mut Handle { raw, functions, .. } = match &mut *handle {
             Some(handle) => handle,
             none => none.insert(Handle::new(gpu, stream)?),

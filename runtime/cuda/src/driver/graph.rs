@@ -46,6 +46,8 @@ impl Graph {
     /// The graph of what `work` queues on the lane that it is given. None of that runs now.
     pub fn record(gpu: &'static Gpu, work: impl FnOnce(&Lane) -> Result<()>) -> Result<Self> {
         let (_current, lane) = (gpu.enter()?, gpu.recorder.lock().unwrap_or_else(PoisonError::into_inner));
+        // Making a handle may wait for the whole GPU, which no capture survives.
+        lane.blas.open_like(&gpu.lane.blas, gpu, &lane.stream)?;
         // The other modes forbid allocating and waiting meanwhile: one in this thread, and one in all.
         let mode = CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_RELAXED;
         // SAFETY: the lock keeps other threads off the stream.

@@ -9,7 +9,7 @@ use std::sync::{MutexGuard, PoisonError};
 
 use opsmith_core::Result;
 
-use super::status::Failure;
+use super::status::{Failure, OUT_OF_MEMORY};
 use super::{Gpu, api};
 use crate::error;
 
@@ -138,6 +138,9 @@ impl Gpu {
     }
 
     fn take_from_driver(&'static self, bytes: usize) -> Result<Block, Failure> {
+        if bytes > self.info.memory {
+            return Err(Failure { function: "cuMemAlloc", code: OUT_OF_MEMORY });
+        }
         let mut address = 0;
         // SAFETY: the calls only write the address, and the context is current.
         unsafe {

@@ -4,7 +4,7 @@ use std::ffi::c_int;
 
 use opsmith_core::{Error, ErrorKind};
 
-const OUT_OF_MEMORY: c_int = 2;
+pub(super) const OUT_OF_MEMORY: c_int = 2;
 pub(super) const NEEDS_NEWER_DRIVER: c_int = 36;
 pub(super) const NO_DEVICE: c_int = 100;
 pub(super) const UNKNOWN: c_int = 999;

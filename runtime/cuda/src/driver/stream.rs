@@ -89,7 +89,7 @@ impl Drop for Event {
 #[derive(Debug)]
 pub(crate) struct Lane {
     pub(super) stream: Stream,
-    blas: Blas,
+    pub(super) blas: Blas,
 }
 
 impl Lane {

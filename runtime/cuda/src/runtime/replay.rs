@@ -21,6 +21,9 @@ const MOST_GRAPHS: usize = 8;
 /// One launch is no quicker in a graph.
 const LEAST_LAUNCHES: usize = 2;
 
+/// Another library in the process can spoil a recording, by waiting for the whole GPU. So one is tried again.
+const MOST_FAILURES: usize = 3;
+
 /// All that the launches of a tape depend on.
 type Key = SmallVec<[u64; 16]>;
 
@@ -38,7 +41,7 @@ struct State {
     /// The runs that had no graph, and the graphs. The latest of each is first.
     seen: VecDeque<Key>,
     graphs: VecDeque<(Key, Graph, Faults)>,
-    cannot_be_recorded: bool,
+    failed_recordings: usize,
 }
 
 impl Replay {
@@ -71,7 +74,7 @@ impl Replay {
                 Ok(_) => {}
                 Err(error) => {
                     tracing::warn!(target: crate::LOG_TARGET, "a function runs without a CUDA graph: {error}");
-                    self.lock().cannot_be_recorded = true;
+                    self.lock().failed_recordings += 1;
                 }
             }
         }
@@ -96,7 +99,7 @@ impl State {
         let position = self.seen.iter().position(|seen| seen == key);
         position.and_then(|position| self.seen.remove(position)).is_some()
             && uses_graphs()
-            && !self.cannot_be_recorded
+            && self.failed_recordings < MOST_FAILURES
     }
 
     fn note_run(&mut self, key: Key, launches: usize, supplies: &[Supply; 2]) {

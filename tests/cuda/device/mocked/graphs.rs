@@ -66,8 +66,12 @@ fn a_function_that_cannot_be_recorded_still_runs() {
     install(mock_paths());
     let ([spoilt, other], kept) = ([traced().unwrap(), traced().unwrap()], &mut Vec::new());
     launches(&spoilt, 3, kept).unwrap();
-    fail(&failing, 0, 900);
-    assert!((0..3).all(|_| launches(&spoilt, 3, kept).unwrap()[0] == 0));
+    for _ in 0..3 {
+        fail(&failing, 0, 900);
+        assert_eq!(launches(&spoilt, 3, kept).unwrap()[0], 0);
+    }
+    // It has given up.
+    assert!((0..3).all(|_| launches(&spoilt, 3, kept).unwrap() == [0, 4, 4]));
     assert_eq!([count("pending failures"), count("graphs")], [0, 0]);
     assert_eq!((0..3).map(|_| launches(&other, 3, kept).unwrap()).last(), Some([1, 0, 0]));
 }

@@ -84,6 +84,7 @@ impl Matrices {
 
 exports! {
     fn cublasCreate_v2(machine, handle: *mut usize) {
+        assert!(!machine.is_capturing(), "making a handle may wait for the device, which breaks a capture");
         machine.device().map(|_| *handle = machine.blas.add(Handle::default())).map_err(|_| 1)
     }
 

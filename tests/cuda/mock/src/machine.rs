@@ -40,6 +40,10 @@ impl<T> Handles<T> {
         self.0.get_mut(&handle).ok_or(INVALID_HANDLE)
     }
 
+    pub fn all(&self) -> impl Iterator<Item = &T> {
+        self.0.values()
+    }
+
     pub fn remove(&mut self, handle: usize) -> Status<T> {
         self.0.remove(&handle).ok_or(INVALID_HANDLE)
     }

@@ -43,6 +43,10 @@ impl Machine {
         Ok(())
     }
 
+    pub fn is_capturing(&self) -> bool {
+        self.streams.all().any(|stream| stream.captured.is_some() && self.device() == Ok(stream.device))
+    }
+
     /// The end of a stream that is not being captured.
     fn mark(&mut self, handle: usize) -> Status<Mark> {
         let stream = self.own_stream(handle)?;
