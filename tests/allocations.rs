@@ -163,6 +163,11 @@ fn warm_calls_allocate_nothing_and_the_pool_is_bounded() -> Result<()> {
         .build()?
         .enter(|| ["cpu:0", "cpu:1", "gpu"].into_iter().try_for_each(warm_placed_calls_allocate_nothing))?;
 
+    // `tests/run` names the mock driver here in a second run.
+    if let Ok(device) = std::env::var("OPSMITH_TEST_DEVICE") {
+        warm_placed_calls_allocate_nothing(&device)?;
+    }
+
     warm_functions_allocate_nothing()?;
     #[cfg(feature = "vision")]
     warm_vision_ops_allocate_nothing()?;

@@ -17,10 +17,11 @@ fn a_later_process_finds_what_an_earlier_one_compiled() {
         let entries = || fs::read_dir(&cache).unwrap().map(|entry| entry.unwrap().path());
         // The architecture, NVRTC's version, whether the driver refuses the first image, and the compilations.
         ["80 130 0 1", "80 130 0 0", "90 130 0 1", "80 131 0 1", "80 130 1 1", "80 130 0 0"]
-            .map(|words| run(&cache, words));
+            .into_iter()
+            .for_each(|words| run(&cache, words));
         assert_eq!(entries().count(), 3);
         entries().for_each(|path| fs::write(&path, &fs::read(&path).unwrap()[..100]).unwrap());
-        ["80 130 0 1", "80 130 0 0"].map(|words| run(&cache, words));
+        ["80 130 0 1", "80 130 0 0"].into_iter().for_each(|words| run(&cache, words));
         fs::write(&blocked, "").unwrap();
         return (0..2).for_each(|_| run(&blocked.join("cache"), "80 130 0 1"));
     };

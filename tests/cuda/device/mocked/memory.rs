@@ -104,7 +104,7 @@ fn a_variable_sets_the_first_limit() {
     };
     install(mock_paths());
     let usage = Context::current().device("gpu").and_then(memory_use);
-    match limit.parse() {
+    match limit.parse::<usize>() {
         Ok(bytes) => assert_eq!(usage.unwrap().limit, bytes),
         Err(_) => assert_fails(usage, ErrorKind::Argument, &["OPSMITH_CUDA_POOL_LIMIT is \"1 GB\""]),
     }
