@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use clap::{Args, Parser, Subcommand};
 use opsmith::graph::pass::Config;
 use opsmith::{Context, DeviceSpec, Result};
+use opsmith_onnx::Model;
 
 const EXIT_CODES: &str =
     "Exit codes: 0 success, 1 failure, 2 wrong arguments, 3 a model needs something that is not supported.";
@@ -25,7 +26,7 @@ pub enum Command {
     Bench(Bench),
     /// Prints a model's graph after the passes
     Opt(Opt),
-    /// Says where each node of a model runs and why, and what is copied
+    /// Says where each node of a model runs and why, what is copied, and what falls back
     Explain(Setup),
     /// Lists the ops with their dtypes and devices, and the passes, rewrites and exemptions
     Ops(Ops),
@@ -58,9 +59,12 @@ pub struct Setup {
     /// Turns off one pass or rewrite; may be repeated
     #[arg(long, value_name = "NAME")]
     pub without: Vec<String>,
-    /// Refuses a node that has no native kernel. This build has no fallback runtime, so it always does
+    /// Refuses a model that has nodes with no native kernel, and lists them
     #[arg(long)]
     pub no_fallback: bool,
+    /// Runs every node of this ONNX type on ONNX Runtime; may be repeated
+    #[arg(long, value_name = "TYPE", conflicts_with = "no_fallback")]
+    pub force_fallback: Vec<String>,
 }
 
 #[derive(Debug, Args)]
@@ -134,6 +138,9 @@ pub struct Test {
     /// See --rtol
     #[arg(long, default_value_t = 1e-7)]
     pub atol: f64,
+    /// Counts a case that has nodes with no native kernel as unsupported
+    #[arg(long)]
+    pub no_fallback: bool,
 }
 
 fn named_shape(text: &str) -> Result<(String, Vec<usize>), &'static str> {
@@ -151,6 +158,12 @@ fn seconds(text: &str) -> Result<std::time::Duration, &'static str> {
 }
 
 impl Setup {
+    pub fn load(&self) -> Result<Model> {
+        let config = self.config()?;
+        let model = opsmith_onnx::load(&self.model)?.with_config(config);
+        self.force_fallback.iter().try_fold(model, |model, op_type| model.with_fallback_for(op_type))
+    }
+
     pub fn config(&self) -> Result<Config> {
         let config = self.pipeline.as_ref().map_or(Ok(Config::new()), |text| Config::new().pipeline(text))?;
         self.without.iter().try_fold(config, |config, name| config.without(name))
@@ -158,7 +171,7 @@ impl Setup {
 
     /// Runs `work` with the threads and on the device that were asked for.
     pub fn enter(&self, work: impl FnOnce() -> Result<()>) -> Result<()> {
-        let builder = Context::builder().simulated_gpus(self.simulated_gpus);
+        let builder = Context::builder().simulated_gpus(self.simulated_gpus).allow_fallback(!self.no_fallback);
         let context =
             self.threads.into_iter().fold(builder, |builder, threads| builder.threads(threads)).build()?;
         let default = if self.simulated_gpus > 0 { "gpu".parse()? } else { DeviceSpec::default() };

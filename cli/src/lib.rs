@@ -16,8 +16,11 @@ use crate::arguments::{Arguments, Command};
 /// Runs the command that the process was given.
 ///
 /// The code is 0 for success, 1 for a failure, 2 for a mistake in the arguments, and 3 if a model
-/// needs something that is not supported.
+/// needs something that is not supported. Call it before any thread starts, so that it can turn off
+/// ONNX Runtime's telemetry.
 pub fn main() -> ExitCode {
+    // If that fails, so does loading ONNX Runtime, with the same advice.
+    _ = opsmith::fallback::onnx::disable_telemetry();
     let outcome = match Arguments::parse().command {
         Command::Run(arguments) => commands::run(&arguments),
         Command::Bench(arguments) => commands::bench(&arguments),

@@ -22,6 +22,16 @@ pub use state::{random::Random, variable::Variable};
 #[cfg(feature = "graph")]
 pub use {opsmith_graph as graph, opsmith_macros::pass};
 
+pub mod fallback {
+    //! Other runtimes, for what has no native kernel: [`op`] calls one of their ops by name.
+    //!
+    //! The features `onnxruntime` and `tensorflow` each add one to every context.
+
+    pub use opsmith_core::fallback::*;
+    #[cfg(any(feature = "onnxruntime", feature = "tensorflow"))]
+    pub use opsmith_fallback::*;
+}
+
 /// What most programs need: `use opsmith::prelude::*;`.
 pub mod prelude {
     pub use opsmith_core::cpu::{Cpu, Simd};
@@ -38,7 +48,7 @@ pub mod prelude {
     pub use crate::Variable;
     #[cfg(feature = "graph")]
     pub use crate::graph::{Arg, Function};
-    pub use crate::{ops, shape};
+    pub use crate::{fallback, ops, shape};
 }
 
 /// Compiles and runs the code in the manual.

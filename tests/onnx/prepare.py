@@ -1,7 +1,8 @@
 """Makes the data of the ONNX tests: `prepare.py FOLDER`. Nothing that it writes is committed.
 
-FOLDER/node has ONNX's own node cases. FOLDER/models has the real models, each with inputs of several
-shapes and what ONNX Runtime makes of them, in the same layout.
+FOLDER/node has ONNX's own node cases; those that ONNX Runtime passes by itself have a file `passes-alone`.
+FOLDER/models has the real models, each with inputs of several shapes and
+ what ONNX Runtime makes of them, in the same layout.
 """
 
 import os
@@ -24,6 +25,8 @@ import onnxruntime as ort
 from numpy.typing import NDArray
 from onnx import numpy_helper
 from onnx.backend.test.case import node
+from onnx.backend.test.case.test_case import TestCase
+from onnx.backend.test.runner import Runner
 
 Feed = dict[str, NDArray[Any]]
 Rng = np.random.Generator
@@ -32,27 +35,54 @@ MINILM = "https://huggingface.co/Xenova/all-MiniLM-L6-v2/resolve/main/onnx/"
 OCR = "rapidocr-onnxruntime==1.4.4"
 
 
-def write_case(folder: Path, inputs: Iterable[Any], outputs: Iterable[Any]) -> None:
-    """Writes one data set. What is not a tensor gets no file."""
+def to_proto(value: Any, declared: onnx.TypeProto) -> Any:
+    """A value as the message that ONNX's test data has for its type."""
+    if declared.HasField("optional_type"):
+        return numpy_helper.from_optional(value)
+    if declared.HasField("sequence_type"):
+        return numpy_helper.from_list(value)
+    return value if isinstance(value, onnx.TensorProto) else numpy_helper.from_array(np.asarray(value))
+
+
+def write_case(folder: Path, graph: onnx.GraphProto, inputs: Iterable[Any], outputs: Iterable[Any]) -> None:
+    """Writes one data set."""
     folder.mkdir(parents=True)
-    for kind, values in (("input", inputs), ("output", outputs)):
-        for index, value in enumerate(values):
-            is_array = isinstance(value, np.ndarray | np.generic)
-            proto = numpy_helper.from_array(np.asarray(value)) if is_array else value
-            if isinstance(proto, onnx.TensorProto):
-                (folder / f"{kind}_{index}.pb").write_bytes(proto.SerializeToString())
+    for kind, values, ports in (("input", inputs, graph.input), ("output", outputs, graph.output)):
+        for index, (value, port) in enumerate(zip(values, ports, strict=False)):
+            (folder / f"{kind}_{index}.pb").write_bytes(to_proto(value, port.type).SerializeToString())
+
+
+def passes_alone(case: TestCase) -> bool:
+    """Whether ONNX Runtime, from Python, gives the expected results."""
+
+    def plain(values: Iterable[Any]) -> list[Any]:
+        arrays = (numpy_helper.to_array(v) if isinstance(v, onnx.TensorProto) else v for v in values)
+        return [np.asarray(value) if isinstance(value, np.generic) else value for value in arrays]
+
+    assert case.model is not None
+    options = ort.SessionOptions()
+    options.intra_op_num_threads, options.log_severity_level = 1, 4
+    try:
+        session = ort.InferenceSession(case.model.SerializeToString(), options)
+        for inputs, outputs in case.data_sets or []:
+            feed = {port.name: value for port, value in zip(case.model.graph.input, plain(inputs), strict=False)}
+            Runner.assert_similar_outputs(plain(outputs), session.run(None, feed), case.rtol, case.atol)
+    except Exception:  # noqa: BLE001 - it has a class of its own for each kind of failure
+        return False
+    return True
 
 
 def write_node_cases(folder: Path) -> None:
     """The wheel has the programs that make the cases, and not their data."""
     with warnings.catch_warnings(action="ignore"):
-        cases = node.collect_testcases(None)
-    for case in cases:
-        assert case.model is not None
-        assert case.data_sets is not None
-        for index, (inputs, outputs) in enumerate(case.data_sets):
-            write_case(folder / case.name / f"test_data_set_{index}", inputs, outputs)
-        (folder / case.name / "model.onnx").write_bytes(case.model.SerializeToString())
+        for case in node.collect_testcases(None):
+            assert case.model is not None
+            assert case.data_sets is not None
+            for index, (inputs, outputs) in enumerate(case.data_sets):
+                write_case(folder / case.name / f"test_data_set_{index}", case.model.graph, inputs, outputs)
+            (folder / case.name / "model.onnx").write_bytes(case.model.SerializeToString())
+            if passes_alone(case):
+                (folder / case.name / "passes-alone").touch()
 
 
 def from_wheel(requirement: str, ending: str) -> bytes:
@@ -129,9 +159,10 @@ def write_models(folder: Path) -> None:
     for name, (fetch, feeds) in MODELS.items():
         model = fetch()
         session = ort.InferenceSession(model, providers=["CPUExecutionProvider"])
+        graph = onnx.load_from_string(model).graph
         for index, feed in enumerate(feeds(np.random.default_rng(1), session)):
             inputs = [feed[declared.name] for declared in session.get_inputs()]
-            write_case(folder / name / f"test_data_set_{index}", inputs, session.run(None, feed))
+            write_case(folder / name / f"test_data_set_{index}", graph, inputs, session.run(None, feed))
         (folder / name / "model.onnx").write_bytes(model)
 
 

@@ -37,7 +37,7 @@ fn measure(Bench { setup, shape, seconds, .. }: &Bench) -> Result<Timing> {
     drop(model);
     opsmith::memory::trim();
     let start = Instant::now();
-    let model = opsmith_onnx::load(&setup.model)?.with_config(setup.config()?);
+    let model = setup.load()?;
     let run = || model.run(by_name(&inputs)).map(drop);
     run()?;
     let first_result = start.elapsed();
@@ -73,6 +73,12 @@ impl Timing {
         })
     }
 
+    /// The calls of a fallback runtime in one run, and their share of the time.
+    fn fallbacks(&self) -> (u64, f64) {
+        let rows = self.ops().zip(&self.profile.rows).filter(|(_, row)| row.is_fallback());
+        rows.fold((0, 0.0), |(calls, share), (op, _)| (calls + op.1, share + op.3))
+    }
+
     fn to_json(&self, threads: usize) -> String {
         let micros = |time: Duration| time.as_secs_f64() * 1e6;
         let inputs = self.inputs.iter().map(
@@ -82,6 +88,7 @@ impl Timing {
         let all = json!({
             "median_us": micros(self.percentile(50)), "min_us": micros(self.runs[0]), "p90_us": micros(self.percentile(90)),
             "first_result_ms": micros(self.first_result) / 1e3, "runs": self.runs.len(), "threads": threads,
+            "fallback_calls": self.fallbacks().0, "fallback_share": self.fallbacks().1,
             "inputs": inputs.collect::<Vec<_>>(), "ops": ops.collect::<Vec<_>>(),
         });
         format!("{all:#}")
@@ -103,10 +110,12 @@ impl Timing {
         let ops = self.ops().map(|(name, calls, time, share)| {
             [format!("{time:.1?}"), format!("{:.1}%", 100.0 * share), calls.to_string(), name.to_owned()]
         });
+        let (calls, share) = self.fallbacks();
+        let fallbacks = ["fallbacks".to_owned(), format!("{calls} in a run, {:.1}% of its time", 100.0 * share)];
         let header = ["time", "share", "calls", "op"].map(str::to_owned);
         format!(
             "{}\n\n{}",
-            terminal::table(inputs.chain(summary)),
+            terminal::table(inputs.chain(summary).chain((calls > 0).then_some(fallbacks))),
             terminal::table([header].into_iter().chain(ops))
         )
     }

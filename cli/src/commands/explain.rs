@@ -1,10 +1,15 @@
 use std::collections::BTreeMap;
+use std::time::Duration;
 
 use opsmith::Result;
 use opsmith::graph::ir::{Graph, NodeKind};
+use opsmith::graph::profile;
 use opsmith::placement::Rule;
+use opsmith_onnx::Model;
 
+use super::invent;
 use crate::arguments::Setup;
+use crate::files::{self, Named};
 use crate::terminal;
 
 #[derive(Default)]
@@ -17,7 +22,9 @@ struct Totals {
 
 pub fn explain(setup: &Setup) -> Result<()> {
     setup.enter(|| {
-        let ((module, _), mut totals) = (super::optimize(setup)?, Totals::default());
+        let model = super::load(setup)?;
+        let inputs = files::read_inputs(&setup.inputs, &model)?;
+        let ((module, _), mut totals) = (super::optimize(&model, &inputs)?, Totals::default());
         terminal::print(&nodes(&module.main, &mut totals)?)?;
         for id in module.callees()? {
             terminal::print(&format!("\nfunction {id}\n{}", nodes(&module.library[id], &mut totals)?))?;
@@ -25,8 +32,29 @@ pub fn explain(setup: &Setup) -> Result<()> {
         let Totals { by_device, copies, relaxed, fallbacks } = totals;
         let devices: String =
             by_device.iter().map(|(device, count)| format!("nodes on {device:#}: {count}\n")).collect();
-        terminal::print(&format!("\n{devices}copies: {copies}\nrelaxed: {relaxed}\nfallbacks: {fallbacks}"))
+        terminal::print(&format!("\n{devices}copies: {copies}\nrelaxed: {relaxed}\nfallbacks: {fallbacks}"))?;
+        if fallbacks == 0 {
+            return Ok(());
+        }
+        let ranking = rank_fallbacks(setup, &model, inputs);
+        terminal::print(&ranking.unwrap_or_else(|cause| format!("\nThe fallbacks could not be timed: {cause}")))
     })
+}
+
+/// Times a run in which each op of the fallback is apart from its neighbours.
+fn rank_fallbacks(setup: &Setup, model: &Model, inputs: Named) -> Result<String> {
+    let _progress = terminal::spinner("timing the fallbacks");
+    let model = model.with_config(setup.config()?.without("gather-fallbacks")?);
+    // This has run the model once, so the next run compiles nothing.
+    let inputs = invent::complete(&model, inputs, &[])?;
+    let (outcome, profile) = profile(|| model.run(super::by_name(&inputs)));
+    let total = outcome.map(|_| profile.total().max(Duration::from_nanos(1)))?;
+    let rows = profile.rows.iter().filter(|row| row.is_fallback()).map(|row| {
+        let share = format!("{:.1}%", 100.0 * row.time.div_duration_f64(total));
+        [format!("{:.1?}", row.time), share, row.calls.to_string(), row.name.clone()]
+    });
+    let header = ["time", "share", "calls", "op"].map(str::to_owned);
+    Ok(format!("\nThe fallbacks in one run; a native op for the first gains most:\n{}", terminal::table([header].into_iter().chain(rows))))
 }
 
 /// A row for each node that does something.
@@ -57,7 +85,10 @@ fn nodes(graph: &Graph, totals: &mut Totals) -> Result<String> {
         };
         *totals.by_device.entry(placement.device).or_default() += 1;
         totals.relaxed += usize::from(placement.rule.is_relaxed());
-        totals.fallbacks += usize::from(placement.rule == Rule::Fallback);
+        totals.fallbacks += match node.kind() {
+            NodeKind::Foreign(region) => region.steps.len(),
+            _ => usize::from(placement.rule == Rule::Fallback),
+        };
         rows.push([id.to_string(), name, format!("{:#}", placement.device), why]);
     }
     Ok(terminal::table(rows))

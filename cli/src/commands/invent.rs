@@ -47,6 +47,9 @@ pub fn complete(model: &Model, given: Named, shapes: &[(String, Vec<usize>)]) ->
 }
 
 fn declared_shape(input: &Port, size: usize) -> Result<Vec<usize>> {
+    if input.opaque.is_some() {
+        return Err(error!(Unsupported, "{:?} is a {input}, which no file holds; run the model from a program", input.name));
+    }
     let declared = input.shape.as_ref().ok_or_else(|| {
         error!(Argument, "the model declares no shape for {:?}; give one with `--shape`", input.name)
     })?;
@@ -80,6 +83,7 @@ fn tensor(input: &Port, shape: &[usize]) -> Result<Tensor> {
         dtype if dtype.is_float() => {
             opsmith::staging::quietly(|| ops::random_uniform(&extents, 0.0, 1.0, 1, dtype))
         }
+        DType::String => Tensor::from_strings(std::iter::repeat_n("a word", shape.iter().product()), shape),
         dtype => Tensor::ones(dtype, shape),
     }
 }

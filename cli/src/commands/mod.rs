@@ -24,12 +24,12 @@ pub use self::opt::opt;
 pub use self::run::run;
 pub use self::test::test;
 use crate::arguments::Setup;
-use crate::files::{self, Named};
+use crate::files::Named;
 use crate::{error, terminal};
 
 fn load(setup: &Setup) -> Result<Model> {
-    let (config, _progress) = (setup.config()?, terminal::spinner("loading the model"));
-    Ok(opsmith_onnx::load(&setup.model)?.with_config(config))
+    let _progress = terminal::spinner("loading the model");
+    setup.load()
 }
 
 fn by_name(inputs: &Named) -> impl Iterator<Item = (&String, &opsmith::Tensor)> {
@@ -37,11 +37,9 @@ fn by_name(inputs: &Named) -> impl Iterator<Item = (&String, &opsmith::Tensor)> 
 }
 
 /// The graph that would run: for all inputs, or for those that were given.
-fn optimize(setup: &Setup) -> Result<(Module, PassReport)> {
-    let model = load(setup)?;
-    let (inputs, _progress) =
-        (files::read_inputs(&setup.inputs, &model)?, terminal::spinner("running the passes"));
-    if inputs.is_empty() { model.function() } else { model.function_for(by_name(&inputs)) }?.optimize()
+fn optimize(model: &Model, inputs: &Named) -> Result<(Module, PassReport)> {
+    let _progress = terminal::spinner("running the passes");
+    if inputs.is_empty() { model.function() } else { model.function_for(by_name(inputs)) }?.optimize()
 }
 
 /// `crate::name`.

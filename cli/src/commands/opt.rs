@@ -1,11 +1,12 @@
 use opsmith::Result;
 
 use crate::arguments::Opt;
-use crate::terminal;
+use crate::{files, terminal};
 
 pub fn opt(Opt { setup, dot, report }: &Opt) -> Result<()> {
     setup.enter(|| {
-        let (module, passes) = super::optimize(setup)?;
+        let model = super::load(setup)?;
+        let (module, passes) = super::optimize(&model, &files::read_inputs(&setup.inputs, &model)?)?;
         if *report {
             terminal::complain(&passes.to_string());
         }

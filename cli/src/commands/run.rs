@@ -13,7 +13,7 @@ pub fn run(Run { setup, outputs: destination, check_passes }: &Run) -> Result<()
         destination.iter().try_for_each(|path| files::check_destination(path, &model))?;
         let inputs = files::read_inputs(&setup.inputs, &model)?;
         let progress = terminal::spinner("running the model");
-        let outputs = model.run(by_name(&inputs))?;
+        let outputs = files::flatten(&model.run(by_name(&inputs))?)?;
         drop(progress);
         match destination {
             Some(path) => files::write_outputs(path, &outputs),

@@ -1,18 +1,19 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use opsmith::{ErrorKind, Result};
+use opsmith::{Context, ErrorKind, Result};
 use opsmith_onnx::test_data::{self, Tolerance};
 
 use crate::arguments::Test;
 use crate::{error, terminal};
 
-pub fn test(Test { folders, rtol, atol }: &Test) -> Result<()> {
+pub fn test(Test { folders, rtol, atol, no_fallback }: &Test) -> Result<()> {
+    let context = Context::builder().allow_fallback(!no_fallback).build()?;
     let cases = folders.iter().map(|folder| cases_in(folder)).collect::<Result<Vec<_>>>()?.concat();
     let (progress, [mut passed, mut unsupported, mut failed]) = (terminal::bar(cases.len()), [0; 3]);
     for case in cases {
         let (count, verdict, detail) =
-            match test_data::check(&case, Tolerance { relative: *rtol, absolute: *atol }) {
+            match context.enter(|| test_data::check(&case, Tolerance { relative: *rtol, absolute: *atol })) {
                 Ok(None) => (&mut passed, "passed", String::new()),
                 Ok(Some(difference)) => (&mut failed, "FAILED", format!(": {difference}")),
                 Err(cause) if cause.kind() == ErrorKind::Unsupported => {
@@ -40,7 +41,7 @@ pub fn test(Test { folders, rtol, atol }: &Test) -> Result<()> {
 
 /// The list in a refusal, on one line and without the advice around it.
 fn reasons(message: &str) -> String {
-    let listed: Vec<_> = message.lines().filter_map(|line| line.strip_prefix("  ")).collect();
+    let listed: Vec<_> = message.lines().filter_map(|line| line.strip_prefix("  ")).filter(|line| !line.starts_with(' ')).collect();
     if listed.is_empty() { message.to_owned() } else { listed.join("; ") }
 }
 

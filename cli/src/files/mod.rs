@@ -7,7 +7,8 @@ use std::io::{self, BufReader};
 use std::path::{Path, PathBuf};
 
 use atomic_write_file::AtomicWriteFile;
-use opsmith::{Error, Result, Tensor};
+use opsmith::fallback::onnx;
+use opsmith::{DType, Error, Result, Tensor};
 use opsmith_onnx::{Model, Outputs};
 
 use crate::error;
@@ -91,6 +92,10 @@ pub fn check_destination(path: &Path, model: &Model) -> Result<()> {
     if let Some(folder) = path.parent().filter(|folder| !folder.as_os_str().is_empty() && !folder.is_dir()) {
         return Err(error!(File, "cannot write {path:?}: there is no folder {folder:?}; create it"));
     }
+    let strings = model.outputs().iter().find(|output| output.dtype == Some(DType::String));
+    if let (Some(output), Format::Safetensors) = (strings, Format::of(path)?) {
+        return Err(error!(Argument, "{:?} is strings, which {path:?} cannot hold; write to .npz", output.name));
+    }
     match model.outputs().len() {
         count @ (0 | 2..) if Format::of(path)? == Format::Npy => Err(error!(
             Argument,
@@ -100,12 +105,30 @@ pub fn check_destination(path: &Path, model: &Model) -> Result<()> {
     }
 }
 
+/// The outputs, with the items of a sequence or a map in its place, as `name.0`, `name.1` and so on.
+pub fn flatten(outputs: &Outputs) -> Result<Named> {
+    fn add(name: String, value: &Tensor, all: &mut Named) -> Result<()> {
+        if value.opaque_type().is_none_or(|ty| ty.name.starts_with("tensor")) {
+            all.push((name, value.clone()));
+            return Ok(());
+        }
+        onnx::items(value)?.iter().enumerate().try_for_each(|(index, item)| add(format!("{name}.{index}"), item, all))
+    }
+
+    let mut all = Named::new();
+    outputs.iter().try_for_each(|(name, value)| add(name.to_owned(), value, &mut all)).map(|()| all)
+}
+
 /// Writes the file whole, or leaves what was there.
-pub fn write_outputs(path: &Path, outputs: &Outputs) -> Result<()> {
+pub fn write_outputs(path: &Path, outputs: &Named) -> Result<()> {
     // A model may list one output twice.
-    let mut named: Vec<_> = outputs.iter().collect();
+    let mut named: Vec<_> = outputs.iter().map(|(name, tensor)| (name.as_str(), tensor)).collect();
     named.sort_by_key(|output| output.0);
-    named.dedup_by_key(|output| output.0);
+    let is_same = |a: &Tensor, b: &Tensor| (a.to_bytes().ok(), a.strings().ok()) == (b.to_bytes().ok(), b.strings().ok());
+    named.dedup_by(|a, b| a.0 == b.0 && is_same(a.1, b.1));
+    if let Some([(name, _), _]) = named.array_windows().find(|[a, b]| a.0 == b.0) {
+        return Err(error!(Argument, "both an output and an item of another are named {name:?}; rename the output"));
+    }
     let write = |format| -> io::Result<()> {
         // Through a link, and not over it.
         let mut file = AtomicWriteFile::open(fs::canonicalize(path).unwrap_or_else(|_| path.to_owned()))?;
@@ -118,6 +141,9 @@ pub fn write_outputs(path: &Path, outputs: &Outputs) -> Result<()> {
     };
     match Format::of(path)? {
         Format::Safetensors => opsmith::file::save(path, named),
+        Format::Npy if named.len() != 1 => {
+            Err(error!(Argument, "{path:?} holds one tensor, but the output has {}; write to .npz", named.len()))
+        }
         format => write(format)
             .map_err(|cause| Error::new(opsmith::ErrorKind::File, format!("cannot write {path:?}: {cause}"))),
     }

@@ -8,7 +8,7 @@ use opsmith::graph::pass::Config;
 use opsmith::{Error, Result, Tensor};
 
 use crate::file::{self, File, Folder};
-use crate::import::{self, Given, Outcome, Use};
+use crate::import::{self, Forced, Given, Outcome, Use};
 use crate::{Outputs, Port, Size, error};
 
 /// The most functions that a model keeps, if it needs one for each shape or value of its inputs.
@@ -45,6 +45,7 @@ struct Shared {
     positions: Vec<usize>,
     output_names: Arc<[String]>,
     config: Config,
+    forced: Forced,
     /// The newest first.
     variants: RwLock<VecDeque<Arc<Variant>>>,
 }
@@ -58,10 +59,10 @@ struct Variant {
 
 impl Model {
     fn new(file: File) -> Result<Self> {
-        Self::assemble(vec![None; file.graph.inputs.len()], Arc::new(file), Config::default())
+        Self::assemble(vec![None; file.graph.inputs.len()], Arc::new(file), Config::default(), Forced::default())
     }
 
-    fn assemble(bound: Vec<Option<Tensor>>, file: Arc<File>, config: Config) -> Result<Self> {
+    fn assemble(bound: Vec<Option<Tensor>>, file: Arc<File>, config: Config, forced: Forced) -> Result<Self> {
         let free =
             file.graph.inputs.iter().cloned().enumerate().filter(|(position, _)| bound[*position].is_none());
         let ((positions, inputs), output_names) =
@@ -73,6 +74,7 @@ impl Model {
             positions,
             output_names,
             config,
+            forced,
             variants: RwLock::default(),
         }));
         model.declared_variant().map(|_| model)
@@ -95,7 +97,21 @@ impl Model {
     pub fn bind(&self, name: &str, value: Tensor) -> Result<Self> {
         let (position, mut bound) = (self.position(name, &value)?, self.0.bound.clone());
         bound[position] = Some(value);
-        Self::assemble(bound, self.0.file.clone(), self.0.config.clone())
+        Self::assemble(bound, self.0.file.clone(), self.0.config.clone(), self.0.forced.clone())
+    }
+
+    /// The model with every node of one type on the fallback runtime, as in `"Softmax"` or `"com.example::Name"`.
+    /// That shows whether a native op is at fault for a result, and what it gains.
+    ///
+    /// # Errors
+    /// If the model has no such node, or the fallback cannot run it.
+    pub fn with_fallback_for(&self, op_type: &str) -> Result<Self> {
+        let Shared { file, bound, config, forced, .. } = &*self.0;
+        if !file.has_node_of(op_type) {
+            return Err(error!(Argument, "the model has no node of type {op_type:?}; name one as its file does"));
+        }
+        let forced = Forced { types: [&forced.types[..], &[op_type.to_owned()]].concat(), ..Forced::default() };
+        Self::assemble(bound.clone(), file.clone(), config.clone(), forced)
     }
 
     /// The same model under other passes.
@@ -117,6 +133,7 @@ impl Model {
             positions,
             output_names: output_names.clone(),
             config,
+            forced: self.0.forced.clone(),
             variants,
         }))
     }
@@ -177,6 +194,8 @@ impl Model {
             )
         };
         match has_shape {
+            // The fallback runtime checks it.
+            _ if port.opaque.is_some() => Ok(self.0.positions[index]),
             _ if port.dtype != Some(value.dtype()) => Err(error!(DType, "{}", message())),
             false => Err(error!(Shape, "{}", message())),
             true => Ok(self.0.positions[index]),
@@ -231,7 +250,7 @@ impl Model {
         if let Some(known) = self.find(|variant| variant.uses == uses) {
             return Ok(Ok(known));
         }
-        Ok(match import::import(&self.0.file, &self.0.bound, &uses)? {
+        Ok(match import::import(&self.0.file, &self.0.bound, &uses, &self.0.forced)? {
             Outcome::Function(function) => Ok(self.keep(uses, &function)),
             Outcome::Needs { reason, .. } => Err(reason),
         })
@@ -247,19 +266,28 @@ impl Model {
         let first = |input: &Option<_>| {
             input.map_or(Use::Absent, |_| if keeps_names { Use::Declared } else { Use::Unnamed })
         };
-        let mut uses: Vec<_> = given.iter().map(first).collect();
+        let start: Vec<_> = given.iter().map(first).collect();
+        let (mut uses, mut forced) = (start.clone(), self.0.forced.clone());
         loop {
-            match import::import(&self.0.file, &self.0.bound, &uses)? {
+            let (inputs, reason, nodes) = match import::import(&self.0.file, &self.0.bound, &uses, &forced)? {
                 Outcome::Function(function) => return Ok(self.keep(uses, &function)),
-                Outcome::Needs { inputs, reason } => {
-                    if !import::learn(&mut uses, given, inputs)? {
-                        return Err(error!(
-                            Unsupported,
-                            "{reason}, and that is computed from data; export the model with a constant there"
-                        ));
-                    }
-                }
+                Outcome::Needs { inputs, reason, nodes } => (inputs, reason, nodes),
+            };
+            if import::learn(&mut uses, given, inputs)? {
+                continue;
             }
+            // With those nodes on the fallback, one function may serve all shapes.
+            let (obstacle, before) = (import::obstacle(), forced.nodes.len());
+            forced.nodes.extend(nodes);
+            if obstacle.is_some() || forced.nodes.len() == before {
+                let obstacle = obstacle.map(|cause| format!("\nThe fallback cannot run it, since {cause}"));
+                return Err(error!(
+                    Unsupported,
+                    "{reason}, and that is computed from data; export the model with a constant there{}",
+                    obstacle.unwrap_or_default()
+                ));
+            }
+            uses.clone_from(&start);
         }
     }
 

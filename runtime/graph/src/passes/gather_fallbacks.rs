@@ -58,16 +58,20 @@ type Group = (&'static str, u64);
 fn regions(graph: &Graph) -> Result<Vec<Vec<NodeId>>> {
     let mut places = vec![(0, None::<Group>); graph.id_bound()];
     let mut regions = BTreeMap::<_, Vec<_>>::new();
-    for id in graph.order()? {
+    let order = graph.order()?;
+    for &id in &order {
         let (node, group) = (&graph[id], group_of(graph, id));
         let before = node.inputs().iter().map(|input| &input.node).chain(node.control_inputs());
         let levels = before
             .map(|before| places[before.index()])
             .map(|(level, theirs)| level + usize::from(theirs.is_some() && theirs != group));
         places[id.index()] = (levels.max().unwrap_or(0), group);
-        if group.is_some() {
-            regions.entry(places[id.index()]).or_default().push(id);
-        }
+    }
+    for id in order.into_iter().filter(|id| places[id.index()].1.is_some()) {
+        // A node with no input, such as a constant of a foreign type, goes with its first users.
+        let users = graph.outputs(id).flat_map(|output| graph.users(output)).map(|(user, _)| places[user.index()]);
+        let first = users.min().filter(|first| graph[id].inputs().is_empty() && first.1 == places[id.index()].1);
+        regions.entry(first.unwrap_or(places[id.index()])).or_default().push(id);
     }
     Ok(regions.into_values().collect())
 }

@@ -1,12 +1,15 @@
-use opsmith::{ErrorKind, Result, Tensor};
+use std::sync::Arc;
+
+use opsmith::fallback::ValueType;
+use opsmith::{DType, Result};
+use opsmith_onnx_format::Shared;
+use opsmith_onnx_format::proto::kind;
 use prost::Message;
 use prost::bytes::Bytes;
 use rustc_hash::FxHashSet;
 
-use super::{
-    Attribute, File, Folder, Function, Graph, MAX_NESTING, Node, Opsets, Port, Size, dtype_of, order, proto,
-    tensor,
-};
+use super::tensor::{read_held, read_sparse};
+use super::{Attribute, File, Folder, Function, Graph, MAX_NESTING, Node, Opsets, Port, Size, order, proto};
 use crate::error;
 
 const LFS_POINTER: &[u8] = b"version https://git-lfs";
@@ -22,7 +25,7 @@ pub(super) fn refuse_lfs_pointer(start: &[u8]) -> Result<()> {
     Ok(())
 }
 
-pub(super) fn parse<M: Message + Default>(bytes: Bytes) -> Result<M> {
+pub(crate) fn parse<M: Message + Default>(bytes: Bytes) -> Result<M> {
     M::decode(bytes)
         .map_err(|cause| error!(File, "this is not a whole ONNX file ({cause}); download or export it again"))
 }
@@ -45,9 +48,17 @@ pub(crate) fn decode(bytes: Vec<u8>, folder: Option<&Folder>) -> Result<File> {
             "the model reads {name:?}, which no input, initializer or node gives; export it again"
         ));
     }
-    let functions =
-        model.functions.into_iter().map(|function| decoder.function(function)).collect::<Result<_>>()?;
-    Ok(File { graph, opsets: opsets(model.opsets), functions })
+    let shared = Shared {
+        functions: model.functions.iter().map(detached).collect(),
+        folder: folder.map(|folder| folder.opened.clone()),
+    };
+    let functions = model.functions.into_iter().map(|function| decoder.function(function)).collect::<Result<_>>()?;
+    Ok(File { graph, opsets: opsets(model.opsets), functions, shared: Arc::new(shared) })
+}
+
+/// A copy, since a part of the file's bytes would keep all of them in memory.
+fn detached(bytes: &Bytes) -> Bytes {
+    Bytes::copy_from_slice(bytes)
 }
 
 fn domain(name: String) -> String {
@@ -64,20 +75,18 @@ fn named(name: String, what: &str) -> Result<String> {
 
 fn port(bytes: Bytes) -> Result<Port> {
     let info: proto::ValueInfo = parse(bytes)?;
-    let ty = info.ty.and_then(|ty| ty.tensor).unwrap_or_default();
+    let port = Port { name: named(info.name, "the name of an input or an output")?, ..Port::default() };
     // Some exporters write -1 for a dynamic extent.
     let size = |dim: proto::Dimension| {
-        dim.value.and_then(|value| usize::try_from(value).ok()).map_or(Size::Dynamic(dim.name), Size::Fixed)
+        let fixed = dim.value.and_then(|value| usize::try_from(value).ok());
+        fixed.map_or(Size::Dynamic(dim.name.unwrap_or_default()), Size::Fixed)
     };
-    let (dtype, shape) = (
-        dtype_of(ty.data_type.into()).ok(),
-        ty.shape.map(|shape| shape.dims.into_iter().map(size).collect()),
-    );
-    Ok(Port {
-        name: named(info.name, "the name of an input or an output")?,
-        dtype,
-        shape,
-        has_default: false,
+    let Some(ty) = info.ty.filter(|ty| ty.encoded_len() > 0) else { return Ok(port) };
+    let shape = ty.tensor.clone().and_then(|tensor| Some(tensor.shape?.dims.into_iter().map(size).collect()));
+    Ok(match ty.to_value_type() {
+        _ if ty.tensor.is_some_and(|tensor| tensor.data_type == 0) => Port { shape, ..port },
+        ValueType::Tensor { dtype, .. } => Port { dtype: Some(dtype), shape, ..port },
+        ValueType::Opaque(opaque) => Port { dtype: Some(DType::Opaque), opaque: Some(opaque), ..port },
     })
 }
 
@@ -86,28 +95,13 @@ struct Decoder<'a> {
 }
 
 impl Decoder<'_> {
-    /// The outer error is the file's fault, and the inner one a dtype that opsmith lacks.
-    fn tensor(&self, bytes: Bytes) -> Result<(String, Result<Tensor>)> {
-        let mut proto: proto::Tensor = parse(bytes)?;
-        let name = std::mem::take(&mut proto.name);
-        match tensor::convert(proto, self.folder) {
-            Err(cause) if cause.kind() != ErrorKind::Unsupported => {
-                Err(opsmith::Error::new(cause.kind(), format!("the tensor {name:?}: {cause}")))
-            }
-            result => Ok((name, result)),
-        }
-    }
-
     fn graph(&self, bytes: Bytes, depth: usize) -> Result<Graph> {
         if depth > MAX_NESTING {
             return Err(error!(File, "subgraphs nest more than {MAX_NESTING} deep; flatten the model"));
         }
         let proto: proto::Graph = parse(bytes)?;
-        let sparse = proto.sparse_initializers.into_iter().map(|bytes| {
-            let name = parse::<proto::SparseTensor>(bytes)?.values.unwrap_or_default().name;
-            Ok((name, Err(error!(Unsupported, "it reads a sparse tensor; export that as a dense one"))))
-        });
-        let initializers = proto.initializers.into_iter().map(|bytes| self.tensor(bytes)).chain(sparse);
+        let sparse = proto.sparse_initializers.into_iter().map(read_sparse);
+        let initializers = proto.initializers.into_iter().map(|bytes| read_held(bytes, self.folder)).chain(sparse);
         let initializers: Vec<_> = initializers
             .map(|read| {
                 read.and_then(|(name, value)| Ok((named(name, "the name of an initializer")?, value)))
@@ -174,19 +168,23 @@ impl Decoder<'_> {
     }
 
     fn attribute(&self, bytes: Bytes, depth: usize) -> Result<(String, Attribute)> {
-        let proto: proto::Attribute = parse(bytes)?;
-        let text = |bytes: &Bytes| String::from_utf8_lossy(bytes).into_owned();
+        let proto: proto::Attribute = parse(bytes.clone())?;
+        let text = |bytes: &Bytes| String::from_utf8(bytes.to_vec()).ok();
         let value = match proto.kind {
             _ if !proto.reference.is_empty() => Attribute::Reference(proto.reference),
-            1 => Attribute::Float(proto.float),
-            2 => Attribute::Int(proto.int),
-            3 => Attribute::Text(text(&proto.text)),
-            4 => Attribute::Tensor(self.tensor(proto.tensor)?.1),
-            5 => Attribute::Graph(self.graph(proto.graph, depth + 1)?),
-            6 => Attribute::Floats(proto.floats),
-            7 => Attribute::Ints(proto.ints),
-            8 => Attribute::Texts(proto.texts.iter().map(text).collect()),
-            _ => Attribute::Other,
+            kind::FLOAT => Attribute::Float(proto.float.unwrap_or_default()),
+            kind::INT => Attribute::Int(proto.int.unwrap_or_default()),
+            kind::TEXT if let Some(text) = text(&proto.text.unwrap_or_default()) => Attribute::Text(text),
+            kind::TENSOR => Attribute::Tensor(read_held(proto.tensor, self.folder)?.1),
+            kind::GRAPH => {
+                // The graphs inside this one share its copy.
+                let bytes = if depth == 0 { detached(&bytes) } else { bytes };
+                Attribute::Graph(self.graph(parse::<proto::Attribute>(bytes.clone())?.graph, depth + 1)?, bytes)
+            }
+            kind::FLOATS => Attribute::Floats(proto.floats),
+            kind::INTS => Attribute::Ints(proto.ints),
+            kind::TEXTS if let Some(texts) = proto.texts.iter().map(text).collect() => Attribute::Texts(texts),
+            _ => Attribute::Other(detached(&bytes)),
         };
         Ok((named(proto.name, "the name of an attribute")?, value))
     }

@@ -14,7 +14,7 @@ use crate::error;
 #[derive(Debug)]
 pub(crate) struct Folder {
     /// The folder that the model was opened in, with links resolved.
-    opened: PathBuf,
+    pub(super) opened: PathBuf,
     /// The folder of the file itself. A Hugging Face cache links both model and data into one.
     real: PathBuf,
 }

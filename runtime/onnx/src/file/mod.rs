@@ -3,15 +3,19 @@
 mod decode;
 mod external;
 mod order;
-mod proto;
 mod tensor;
 
-use opsmith::{DType, Result, Tensor};
+use std::sync::Arc;
+
+use opsmith::fallback::OpaqueType;
+use opsmith::{DType, Error, Tensor};
+use opsmith_onnx_format::{Shared, proto};
+use prost::bytes::Bytes;
 use rustc_hash::FxHashMap;
 
-pub(crate) use self::decode::decode;
+pub(crate) use self::decode::{decode, parse};
 pub(crate) use self::external::Folder;
-pub(crate) use self::tensor::dtype_of;
+pub(crate) use self::tensor::{dtype_of, read_held};
 pub use self::tensor::read_tensor;
 
 /// How deeply a model's subgraphs and functions may nest.
@@ -26,14 +30,26 @@ pub(crate) struct File {
     pub opsets: Opsets,
     /// By domain, name and overload.
     pub functions: FxHashMap<[String; 3], Function>,
+    /// What the fallback needs to run a node with subgraphs.
+    pub shared: Arc<Shared>,
+}
+
+/// A tensor of the file.
+pub(crate) type Held = Result<Tensor, Arc<Unheld>>;
+
+/// One that opsmith cannot hold. Only the fallback can run the nodes that read it.
+#[derive(Debug)]
+pub(crate) struct Unheld {
+    pub cause: Error,
+    /// The attribute of a `Constant` that gives it.
+    pub attribute: Bytes,
 }
 
 #[derive(Debug, Default)]
 pub(crate) struct Graph {
     pub inputs: Vec<Port>,
     pub outputs: Vec<Port>,
-    /// One that opsmith cannot hold fails only the nodes that read it.
-    pub initializers: Vec<(String, Result<Tensor>)>,
+    pub initializers: Vec<(String, Held)>,
     /// Those that the outputs need, each after those that it reads.
     pub nodes: Vec<Node>,
     /// The names that it reads from the graphs around it.
@@ -67,12 +83,13 @@ pub(crate) enum Attribute {
     Ints(Vec<i64>),
     Floats(Vec<f32>),
     Texts(Vec<String>),
-    Tensor(Result<Tensor>),
-    Graph(Graph),
+    Tensor(Held),
+    /// With the bytes of the whole attribute.
+    Graph(Graph, Bytes),
     /// In a function: the attribute of the calling node that has this name.
     Reference(String),
-    /// Of a kind that no op here takes.
-    Other,
+    /// Of a kind that no op here takes, or text that is not UTF-8.
+    Other(Bytes),
 }
 
 /// An input or an output of a model, as the file declares it.
@@ -81,12 +98,14 @@ pub(crate) enum Attribute {
 pub struct Port {
     /// Its name.
     pub name: String,
-    /// `None` if it is not declared, or is not a tensor of one of opsmith's dtypes.
+    /// `None` if it is not declared. A sequence, a map and the like are [`Opaque`](DType::Opaque).
     pub dtype: Option<DType>,
     /// `None` if not even the rank is declared.
     pub shape: Option<Vec<Size>>,
     /// Whether it is an input that the file has a value for, so that it need not be given.
     pub has_default: bool,
+    /// What an opaque one is.
+    pub opaque: Option<OpaqueType>,
 }
 
 /// A declared extent.
@@ -101,6 +120,9 @@ pub enum Size {
 /// Prints `f32[batch, 384]`, with `?` for what is not declared.
 impl std::fmt::Display for Port {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        if let Some(ty) = &self.opaque {
+            return f.write_str(&ty.name);
+        }
         let size = |size: &Size| match size {
             Size::Fixed(extent) => extent.to_string(),
             Size::Dynamic(name) if name.is_empty() => "?".to_owned(),
@@ -111,6 +133,17 @@ impl std::fmt::Display for Port {
             .as_ref()
             .map_or("..".to_owned(), |shape| shape.iter().map(size).collect::<Vec<_>>().join(", "));
         write!(f, "{}[{shape}]", self.dtype.map_or("?", DType::name))
+    }
+}
+
+impl File {
+    /// Whether a node at any depth has this [full type](Node::full_type).
+    pub fn has_node_of(&self, op_type: &str) -> bool {
+        fn has(graph: &Graph, op_type: &str) -> bool {
+            graph.nodes.iter().any(|node| node.full_type() == op_type || node.subgraphs().any(|inner| has(inner, op_type)))
+        }
+
+        self.functions.values().map(|function| &function.body).chain([&self.graph]).any(|graph| has(graph, op_type))
     }
 }
 
@@ -126,10 +159,15 @@ impl Node {
         [&self.name].into_iter().chain(&self.outputs).find(|name| !name.is_empty()).map_or("", |name| name)
     }
 
+    /// What tells it from the other nodes of the file.
+    pub fn address(&self) -> usize {
+        std::ptr::from_ref(self).addr()
+    }
+
     pub fn subgraphs(&self) -> impl Iterator<Item = &Graph> {
         self.attributes
             .iter()
-            .filter_map(|(_, value)| if let Attribute::Graph(graph) = value { Some(graph) } else { None })
+            .filter_map(|(_, value)| if let Attribute::Graph(graph, _) = value { Some(graph) } else { None })
     }
 
     /// Its inputs, and what its subgraphs read from outside themselves.

@@ -1,48 +1,42 @@
+use std::sync::Arc;
+
 use opsmith::shape::element_count;
-use opsmith::{DType, Element, Result, Tensor, bf16, f16};
+use opsmith::{DType, Element, Error, Result, Tensor, bf16, f16};
+use opsmith_onnx_format::ElementType;
+use opsmith_onnx_format::proto::kind;
+use prost::Message;
+use prost::bytes::Bytes;
 
 use super::decode::parse;
-use super::{Folder, proto};
+use super::{Folder, Held, Unheld, proto};
 use crate::error;
 
-/// The dtype that ONNX gives this number.
+/// The dtype that ONNX gives this number, if an op can be asked for it.
 pub(crate) fn dtype_of(code: i64) -> Result<DType> {
-    use DType::*;
-    const DTYPES: [(i64, DType); DType::ELEMENTS.len()] = [
-        (1, F32),
-        (2, U8),
-        (3, I8),
-        (4, U16),
-        (5, I16),
-        (6, I32),
-        (7, I64),
-        (9, Bool),
-        (10, F16),
-        (11, F64),
-        (12, U32),
-        (13, U64),
-        (16, BF16),
-    ];
-    DTYPES.into_iter().find(|known| known.0 == code).map(|known| known.1).ok_or_else(|| {
-        let what = match code {
-            8 => "strings",
-            14 | 15 => "complex numbers",
-            17..=28 => "numbers of 8 bits or fewer that are not bytes",
-            _ => "an unknown dtype",
-        };
-        error!(Unsupported, "opsmith has no dtype for {what} (ONNX's type {code})")
-    })
+    match opsmith_onnx_format::dtype_of(code)? {
+        DType::String => Err(error!(Unsupported, "no op makes strings")),
+        dtype => Ok(dtype),
+    }
 }
 
 /// Reads a `TensorProto`, as the `.pb` files of ONNX's test data hold. Gives its name, which may be empty, too.
 pub fn read_tensor(bytes: &[u8]) -> Result<(String, Tensor)> {
-    let mut proto: proto::Tensor = parse(bytes.to_vec().into())?;
-    Ok((std::mem::take(&mut proto.name), convert(proto, None)?))
+    let (name, held) = read_held(bytes.to_vec().into(), None)?;
+    Ok((name, held.map_err(|unheld| unheld.cause.clone())?))
 }
 
-pub(super) fn convert(proto: proto::Tensor, folder: Option<&Folder>) -> Result<Tensor> {
+/// An error is the file's fault.
+pub(crate) fn read_held(bytes: Bytes, folder: Option<&Folder>) -> Result<(String, Held)> {
+    let mut proto: proto::Tensor = parse(bytes)?;
+    let name = std::mem::take(&mut proto.name);
+    match convert(proto, folder) {
+        Ok(held) => Ok((name, held)),
+        Err(cause) => Err(Error::new(cause.kind(), format!("the tensor {name:?}: {cause}"))),
+    }
+}
+
+fn convert(mut proto: proto::Tensor, folder: Option<&Folder>) -> Result<Held> {
     const EXTERNAL: i32 = 1;
-    let dtype = dtype_of(proto.data_type.into())?;
     let shape: Vec<usize> = (proto.dims.iter().map(|&extent| extent.try_into()).collect::<Result<_, _>>())
         .map_err(|_| {
             error!(
@@ -51,6 +45,34 @@ pub(super) fn convert(proto: proto::Tensor, folder: Option<&Folder>) -> Result<T
             )
         })?;
     let len = element_count(&shape)?;
+    if proto.location == EXTERNAL {
+        let folder =
+            folder.ok_or_else(|| error!(File, "its data is in another file; load the model from its path"))?;
+        let bits = ElementType::of(proto.data_type.into()).map_or(0, |known| known.bits);
+        proto.raw = Some(folder.read(&proto.external, len.saturating_mul(bits).div_ceil(8))?.into());
+        (proto.location, proto.external) = Default::default();
+    }
+    match opsmith_onnx_format::dtype_of(proto.data_type.into()) {
+        Ok(dtype) => elements(proto, dtype, &shape).map(Ok),
+        Err(cause) => {
+            let tensor = proto.encode_to_vec().into();
+            let attribute = proto::Attribute { name: "value".to_owned(), kind: kind::TENSOR, tensor, ..Default::default() };
+            Ok(Err(Arc::new(Unheld { cause, attribute: attribute.encode_to_vec().into() })))
+        }
+    }
+}
+
+/// Reads a `SparseTensorProto` just far enough to hand it on.
+pub(super) fn read_sparse(sparse_tensor: Bytes) -> Result<(String, Held)> {
+    let name = parse::<proto::SparseTensor>(sparse_tensor.clone())?.values.unwrap_or_default().name;
+    let attribute =
+        proto::Attribute { name: "sparse_value".to_owned(), kind: kind::SPARSE_TENSOR, sparse_tensor, ..Default::default() };
+    let cause = error!(Unsupported, "it reads a sparse tensor; export that as a dense one");
+    Ok((name, Err(Arc::new(Unheld { cause, attribute: attribute.encode_to_vec().into() }))))
+}
+
+fn elements(proto: proto::Tensor, dtype: DType, shape: &[usize]) -> Result<Tensor> {
+    let len = element_count(shape)?;
     let check = |found: usize, wanted: usize, unit: &str| match found == wanted {
         true => Ok(()),
         false => Err(error!(
@@ -58,14 +80,11 @@ pub(super) fn convert(proto: proto::Tensor, folder: Option<&Folder>) -> Result<T
             "it is {dtype}{shape:?}, which takes {wanted} {unit}, but it has {found}; download or export the model again"
         )),
     };
-    if proto.location == EXTERNAL {
-        let folder = folder
-            .ok_or_else(|| error!(File, "its data is in another file; load the model from its path"))?;
-        return Tensor::from_bytes(dtype, &shape, &folder.read(&proto.external, len * dtype.size())?);
+    if dtype == DType::String {
+        return check(proto.strings.len(), len, "strings").and_then(|()| Tensor::from_strings(proto.strings, shape));
     }
     if let Some(raw) = &proto.raw {
-        return check(raw.len(), len * dtype.size(), "bytes")
-            .and_then(|()| Tensor::from_bytes(dtype, &shape, raw));
+        return check(raw.len(), len * dtype.size(), "bytes").and_then(|()| Tensor::from_bytes(dtype, shape, raw));
     }
     fn listed<E: Element>(elements: impl IntoIterator<Item = E>) -> Tensor {
         Tensor::from_slice(&elements.into_iter().collect::<Vec<_>>())

@@ -21,7 +21,12 @@ pub(super) fn import<'a>(
         importer.subgraph(node.graph(name)?, inputs, scope)
     };
     let tensors = |name: &str, inputs: &[Tensor]| {
-        run(name, inputs)?.iter().map(Value::to_tensor).collect::<Result<Vec<_>>>()
+        match run(name, inputs)? {
+            outputs if outputs.iter().any(Value::is_opaque) => {
+                Err(node.unsupported("its subgraph gives a value that only the fallback can read"))
+            }
+            outputs => outputs.iter().map(Value::to_tensor).collect(),
+        }
     };
     let outputs = match node.op_type() {
         "If" => {

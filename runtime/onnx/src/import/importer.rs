@@ -3,9 +3,10 @@
 use std::cell::{Cell, RefCell};
 
 use opsmith::graph::{self, Function};
-use opsmith::{Error, ErrorKind, Result, Tensor};
+use opsmith::{DType, Error, ErrorKind, Result, Tensor, staging};
 use rustc_hash::FxHashMap;
 
+use super::foreign::{self, Fallback, Forced};
 use super::inputs::{self, InputSet, Use};
 use super::refusals::{Refusals, lacks_filler};
 use super::registry::{Filler, fillers, is_built_in};
@@ -23,13 +24,18 @@ pub(crate) enum Outcome {
     Needs {
         inputs: InputSet,
         reason: String,
+        /// The addresses of the nodes that need it.
+        nodes: Vec<usize>,
     },
 }
 
 pub(super) struct Importer<'a> {
     file: &'a File,
+    forced: &'a Forced,
+    fallback: Fallback,
     refusals: RefCell<Refusals>,
     need: RefCell<Option<(InputSet, String)>>,
+    needy: RefCell<Vec<usize>>,
     visits: Cell<usize>,
     /// How often a node has been refused, or has needed to know more.
     troubles: Cell<usize>,
@@ -39,23 +45,28 @@ pub(super) struct Importer<'a> {
 pub(super) struct Scope<'s, 'a> {
     values: FxHashMap<&'a str, Value>,
     outer: Option<&'s Scope<'s, 'a>>,
-    opsets: &'a Opsets,
+    pub opsets: &'a Opsets,
     /// In a function: the attributes of the node that calls it.
-    attributes: &'s [(&'a str, &'a Attribute)],
+    pub attributes: &'s [(&'a str, &'a Attribute)],
     depth: usize,
 }
 
 /// `bound` and `uses` are by input of the file.
-pub(crate) fn import(file: &File, bound: &[Option<Tensor>], uses: &[Use]) -> Result<Outcome> {
+pub(crate) fn import(file: &File, bound: &[Option<Tensor>], uses: &[Use], forced: &Forced) -> Result<Outcome> {
     let importer = Importer {
         file,
+        forced,
+        fallback: Fallback::default(),
+        needy: RefCell::default(),
         refusals: RefCell::default(),
         need: RefCell::default(),
         visits: Cell::new(0),
         troubles: Cell::new(0),
     };
     let trace = |arguments| {
-        Function::trace_all(arguments, |arguments| graph::folding(|| importer.main(bound, uses, arguments)))
+        // A node with no kernel goes to the fallback whole, not as the ops that it would have become.
+        let main = |arguments| staging::native_only(|| importer.main(bound, uses, arguments));
+        Function::trace_all(arguments, |arguments| graph::folding(|| main(arguments)))
     };
     let traced = inputs::arguments(&file.graph.inputs, uses).and_then(|arguments| match arguments {
         Ok(arguments) => trace(arguments),
@@ -67,11 +78,17 @@ pub(crate) fn import(file: &File, bound: &[Option<Tensor>], uses: &[Use]) -> Res
             Err(error!(Unsupported, "a rank is not known"))
         }
     });
-    let mut refusals = importer.refusals.take();
-    refusals.survey(file)?;
-    refusals.into_result()?;
-    match importer.need.take() {
-        Some((inputs, reason)) => Ok(Outcome::Needs { inputs, reason }),
+    let (mut refusals, need) = (importer.refusals.take(), importer.need.take());
+    let has_failed = !refusals.is_empty();
+    // Once it knows more, the import may meet any node. Those without a filler are refused now if nothing could run them.
+    if has_failed || need.is_some() {
+        refusals.survey(file)?;
+    }
+    if has_failed || !refusals.is_empty() && importer.fallback.obstacle().is_some() {
+        refusals.into_result(importer.fallback.obstacle())?;
+    }
+    match need {
+        Some((inputs, reason)) => Ok(Outcome::Needs { inputs, reason, nodes: importer.needy.take() }),
         None => traced.map(Outcome::Function),
     }
 }
@@ -81,7 +98,7 @@ fn is_missing(value: &Value) -> bool {
 }
 
 impl<'a> Scope<'_, 'a> {
-    fn get(&self, name: &str) -> Option<&Value> {
+    pub fn get(&self, name: &str) -> Option<&Value> {
         std::iter::successors(Some(self), |scope| scope.outer).find_map(|scope| scope.values.get(name))
     }
 }
@@ -103,7 +120,7 @@ impl<'a> Importer<'a> {
         };
         let outputs = self.run(&self.file.graph, inputs.collect(), root)?;
         let output = |(value, port): (&Value, &file::Port)| match (value.to_tensor()?, port.dtype) {
-            (tensor, Some(declared)) if declared != tensor.dtype() => Err(error!(
+            (tensor, Some(declared)) if ![tensor.dtype(), DType::Opaque].contains(&declared) && tensor.dtype() != DType::Opaque => Err(error!(
                 File,
                 "the output {:?} is declared as {declared}, but it is {}; export the model again",
                 port.name,
@@ -178,7 +195,7 @@ impl<'a> Importer<'a> {
         let read = || source.reads().filter_map(|name| scope.get(name));
         let sources = read().fold(InputSet::default(), |all, value| all.union(value.sources));
         let missing = || Ok(vec![Value { content: Content::Missing, sources }; source.outputs.len()]);
-        if read().any(is_missing) || lacks_filler(self.file, source, scope.opsets)?.is_some() {
+        if read().any(is_missing) {
             self.troubles.update(|count| count + 1);
             return missing();
         }
@@ -192,7 +209,13 @@ impl<'a> Importer<'a> {
         let opset = scope.opsets.get(&source.kind[0]).copied().unwrap_or_default();
         let node = Node::new(source, opset, inputs, source.attributes.iter().filter_map(resolve).collect());
         let troubles = self.troubles.get();
-        match self.fill(&node, scope) {
+        let outcome = match self.fill_natively(&node, scope) {
+            Err(cause) if node.need.borrow().is_none() && self.troubles.get() == troubles => {
+                self.fall_back(&node, scope, cause)
+            }
+            outcome => outcome,
+        };
+        match outcome {
             Ok(outputs) => {
                 // A shape that is known depends on no input, even if it is that of one.
                 let value = |content| {
@@ -206,6 +229,7 @@ impl<'a> Importer<'a> {
                 let mut need = self.need.borrow_mut();
                 let (all, _) = need.get_or_insert((inputs, reason));
                 *all = all.union(inputs);
+                self.needy.borrow_mut().push(source.address());
                 self.troubles.update(|count| count + 1);
                 missing()
             }
@@ -221,6 +245,36 @@ impl<'a> Importer<'a> {
             // One name is enough: that of the innermost node.
             Err(cause) if cause.to_string().starts_with("the node ") => Err(cause),
             Err(cause) => Err(Error::new(cause.kind(), format!("the node {node:?}: {cause}"))),
+        }
+    }
+
+    fn fill_natively(&self, node: &Node<'a>, scope: &Scope<'_, 'a>) -> Result<Vec<Content>> {
+        let is_call = self.file.functions.contains_key(&node.source.kind);
+        match lacks_filler(self.file, node.source, scope.opsets)? {
+            Some(reason) => Err(node.unsupported(reason)),
+            None if let Some(reason) = self.forced.reason(node.source) => Err(node.unsupported(reason)),
+            None if !is_call && node.values().iter().flatten().any(Value::is_opaque) => {
+                Err(node.unsupported("an input is not a tensor of known rank and of one of opsmith's dtypes"))
+            }
+            None => self.fill(node, scope),
+        }
+    }
+
+    /// `native` is why no op fills the node. A mix of dtypes that the ops refuse may still be one that ONNX allows.
+    fn fall_back(&self, node: &Node<'a>, scope: &Scope<'_, 'a>, native: Error) -> Result<Vec<Content>> {
+        if !matches!(native.kind(), ErrorKind::Unsupported | ErrorKind::DType) || self.fallback.obstacle().is_some() {
+            return Err(native);
+        }
+        match foreign::import(self.file, node, scope) {
+            Ok(outputs) => {
+                self.refusals.borrow_mut().excuse(node.source);
+                Ok(outputs)
+            }
+            Err(cause) if native.kind() == ErrorKind::Unsupported => {
+                let native = native.to_string();
+                Err(node.unsupported(format_args!("{}; {cause}", native.lines().next().unwrap_or_default())))
+            }
+            Err(_) => Err(native),
         }
     }
 

@@ -3,8 +3,9 @@
 //! Most models import once, for all shapes. One whose attributes or ranks depend on its inputs is
 //! imported again with their shapes, and then with the values of the small ones that matter.
 
+use opsmith::fallback::ValueType;
 use opsmith::graph::Arg;
-use opsmith::graph::ir::Extent;
+use opsmith::graph::ir::{Extent, Type};
 use opsmith::{Result, Tensor};
 use rustc_hash::FxHashMap;
 
@@ -105,7 +106,7 @@ pub(crate) fn learn(uses: &mut [Use], given: &Given<'_>, needed: InputSet) -> Re
     let mut has_learnt = false;
     for (position, (how, input)) in uses.iter_mut().zip(given).enumerate() {
         let Some(input) = input.filter(|_| how.is_argument()) else { continue };
-        let is_needed = needed.union(InputSet::of(position)) == needed && input.len() <= MOST_KNOWN_ELEMENTS;
+        let is_needed = needed.union(InputSet::of(position)) == needed && input.len() <= MOST_KNOWN_ELEMENTS && input.dtype().is_element();
         if lacks_shapes || is_needed {
             *how =
                 if lacks_shapes { Use::Shaped(input.shape().to_vec()) } else { Use::Known(on_host(input)?) };
@@ -120,7 +121,7 @@ pub(super) fn arguments<'a>(ports: &'a [Port], uses: &[Use]) -> Result<Result<Ve
     let (mut arguments, mut symbols) = (Vec::new(), FxHashMap::default());
     for (port, how) in ports.iter().zip(uses).filter(|(_, how)| how.is_argument()) {
         let dtype = port.dtype.ok_or_else(|| {
-            error!(Unsupported, "the input {:?} is not a tensor of one of opsmith's dtypes", port.name)
+            error!(Unsupported, "the input {:?} is sparse, or has no type; export it as a dense tensor", port.name)
         })?;
         let mut extent = |size: &'a Size| match (size, name_of(size)) {
             (&Size::Fixed(extent), _) => Extent::Fixed(extent),
@@ -134,6 +135,7 @@ pub(super) fn arguments<'a>(ports: &'a [Port], uses: &[Use]) -> Result<Result<Ve
             _ => Extent::unknown(),
         };
         let argument = match (how, &port.shape) {
+            _ if let Some(ty) = &port.opaque => Type::from(ValueType::Opaque(ty.clone())).into(),
             (Use::Shaped(shape), _) => Arg::new(dtype, shape.iter().copied()),
             (_, Some(shape)) => Arg::new(dtype, shape.iter().map(&mut extent)),
             (_, None) => return Ok(Err(&port.name)),

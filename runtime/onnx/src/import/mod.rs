@@ -3,6 +3,7 @@
 mod bound;
 mod control;
 mod extents;
+mod foreign;
 mod importer;
 mod inputs;
 mod node;
@@ -12,6 +13,7 @@ mod registry;
 mod value;
 
 pub(crate) use bound::run_widened;
+pub(crate) use foreign::{Forced, constant, obstacle};
 pub(crate) use importer::{Outcome, import};
 pub(crate) use inputs::{Given, Use, keeps_names, learn};
 pub use node::Node;

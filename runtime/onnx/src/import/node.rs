@@ -161,7 +161,7 @@ impl<'a> Node<'a> {
         /// An attribute that lists strings.
         texts -> &'a [String], "a list of strings", Attribute::Texts(list) => list;
         /// A tensor attribute.
-        tensor -> Tensor, "a tensor", Attribute::Tensor(tensor) => tensor.clone()?;
+        tensor -> Tensor, "a tensor", Attribute::Tensor(tensor) => tensor.clone().map_err(|unheld| unheld.cause.clone())?;
         /// An attribute that names a dtype by ONNX's number.
         dtype -> DType, "a dtype", &Attribute::Int(code) => dtype_of(code)?;
     }
@@ -173,7 +173,7 @@ impl<'a> Node<'a> {
 
     pub(super) fn graph(&self, name: &str) -> Result<&'a Graph> {
         self.required(name, |node, name| {
-            Ok(if let Some(Attribute::Graph(graph)) = node.attribute(name) { Some(graph) } else { None })
+            Ok(if let Some(Attribute::Graph(graph, _)) = node.attribute(name) { Some(graph) } else { None })
         })
     }
 

@@ -18,7 +18,8 @@ pub(super) struct Refusals {
     /// By type and reason: how many nodes, and the first one's name.
     groups: BTreeMap<(String, String), (usize, String)>,
     /// A node in a loop or a function is met more than once.
-    seen: FxHashSet<*const Node>,
+    seen: FxHashSet<usize>,
+    excused: FxHashSet<usize>,
 }
 
 /// Why nothing can fill the node, if that can be said without its inputs.
@@ -47,7 +48,7 @@ pub(super) fn lacks_filler(file: &File, node: &Node, opsets: &Opsets) -> Result<
 
 impl Refusals {
     pub fn add(&mut self, node: &Node, reason: String) {
-        if self.seen.insert(node) {
+        if self.seen.insert(node.address()) {
             self.groups
                 .entry((node.full_type(), reason))
                 .or_insert_with(|| (0, node.label().to_owned()))
@@ -55,12 +56,24 @@ impl Refusals {
         }
     }
 
-    /// Adds every node that can run and has no filler, also those that the import never reached.
+    /// Says that the fallback has taken the node.
+    pub fn excuse(&mut self, node: &Node) {
+        self.excused.insert(node.address());
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.groups.is_empty()
+    }
+
+    /// Adds every other node that can run and has no filler, also those that the import never reached.
     pub fn survey(&mut self, file: &File) -> Result<()> {
         let (mut pending, mut visited): (Vec<(&Graph, &Opsets)>, _) =
             (vec![(&file.graph, &file.opsets)], FxHashSet::default());
         while let Some((graph, opsets)) = pending.pop() {
             for node in &graph.nodes {
+                if self.excused.contains(&node.address()) {
+                    continue;
+                }
                 lacks_filler(file, node, opsets)?.into_iter().for_each(|reason| self.add(node, reason));
                 pending.extend(node.subgraphs().map(|inner| (inner, opsets)));
                 let is_shadowed =
@@ -73,7 +86,8 @@ impl Refusals {
         Ok(())
     }
 
-    pub fn into_result(self) -> Result<()> {
+    /// `obstacle` is why the fallback could not be asked.
+    pub fn into_result(self, obstacle: Option<&str>) -> Result<()> {
         let Some(((example, _), _)) = self.groups.first_key_value() else { return Ok(()) };
         let mut text = String::new();
         for ((op_type, reason), (count, first)) in self.groups.iter().take(MOST_LISTED) {
@@ -84,10 +98,11 @@ impl Refusals {
         if let Some(more @ 1..) = self.groups.len().checked_sub(MOST_LISTED) {
             _ = write!(text, "\n  and {more} more");
         }
+        let obstacle = obstacle.map(|cause| format!("\nThe fallback cannot run them, since {cause}")).unwrap_or_default();
         Err(error!(
             Unsupported,
             "the model has nodes that are not supported:{text}\nTo fill one, declare an op with `onnx = \"{example}\"`, in #[op(..)] or in \
-             ops.toml. If another crate declares it, make sure that it is linked: `use that_crate as _;`"
+             ops.toml. If another crate declares it, make sure that it is linked: `use that_crate as _;`{obstacle}"
         ))
     }
 }

@@ -87,7 +87,7 @@ pub(super) enum Content {
     /// A tensor that is still in `f32`, and the half type that it stands for.
     Wide(Tensor, DType),
     /// An initializer that opsmith cannot hold.
-    Unusable(opsmith::Error),
+    Unusable(std::sync::Arc<crate::file::Unheld>),
     /// The output of a node that could not be imported.
     Missing,
 }
@@ -118,6 +118,11 @@ impl Ints {
 }
 
 impl Value {
+    /// Whether only the fallback can read it: a sequence and the like, or a tensor whose rank is not known.
+    pub fn is_opaque(&self) -> bool {
+        matches!(&self.content, Content::Tensor(tensor) if tensor.dtype() == DType::Opaque)
+    }
+
     pub fn to_tensor(&self) -> Result<Tensor> {
         match &self.content {
             Content::Tensor(tensor) => Ok(tensor.clone()),
@@ -132,7 +137,7 @@ impl Value {
                     .cast(ints.dtype)
             }),
             Content::Wide(wide, dtype) => wide.cast(*dtype),
-            Content::Unusable(cause) => Err(cause.clone()),
+            Content::Unusable(unheld) => Err(unheld.cause.clone()),
             Content::Missing => Err(error!(Unsupported, "a node that it depends on is not supported")),
         }
     }

@@ -1,11 +1,15 @@
 //! Runs a model on folders in the layout of ONNX's test data.
 
+mod opaque;
+
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use opsmith::fallback::ValueType;
 use opsmith::{DType, Error, Result, Tensor};
+use opsmith_onnx_format::proto::Type;
 
-use crate::{Model, error, load, read_tensor};
+use crate::{Model, Port, error, load};
 
 /// How far a float may be from the expected one: `absolute + relative * |expected|`. Integers must be equal.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -57,24 +61,27 @@ pub fn data_sets(folder: &Path, model: &Model) -> Result<Vec<DataSet>> {
             }
             _ => (name, tensor),
         };
-        let inputs = numbered(&path, "input")?.into_iter().enumerate().map(named).collect();
+        let inputs = numbered(&path, "input", &required)?.into_iter().enumerate().map(named).collect();
         Ok(DataSet {
             inputs,
-            outputs: numbered(&path, "output")?.into_iter().map(|(_, tensor)| tensor).collect(),
+            outputs: numbered(&path, "output", &model.outputs().iter().collect::<Vec<_>>())?.into_iter().map(|(_, tensor)| tensor).collect(),
             path,
         })
     };
     paths.into_iter().map(read_set).collect()
 }
 
-fn numbered(folder: &Path, kind: &str) -> Result<Vec<(String, Tensor)>> {
-    let read = |path: PathBuf| {
+fn numbered(folder: &Path, kind: &str, ports: &[&Port]) -> Result<Vec<(String, Tensor)>> {
+    let read = |(position, path): (usize, PathBuf)| {
         let bytes = fs::read(&path).map_err(|cause| error!(File, "cannot read {path:?}: {cause}"))?;
-        read_tensor(&bytes).map_err(|cause| Error::new(cause.kind(), format!("{path:?}: {cause}")))
+        let declared = ports.get(position).and_then(|port| port.opaque.clone());
+        let ty = declared.map_or(Ok(Type::default()), |ty| Type::of(&ValueType::Opaque(ty)))?;
+        opaque::read(bytes.into(), &ty).map_err(|cause| Error::new(cause.kind(), format!("{path:?}: {cause}")))
     };
     (0..)
         .map(|number| folder.join(format!("{kind}_{number}.pb")))
         .take_while(|path| path.exists())
+        .enumerate()
         .map(read)
         .collect()
 }
@@ -109,6 +116,13 @@ pub fn check(folder: &Path, tolerance: Tolerance) -> Result<Option<String>> {
 
 impl Tolerance {
     fn difference(self, found: &Tensor, expected: &Tensor) -> Result<Option<String>> {
+        if [found, expected].iter().any(|value| value.dtype() == DType::Opaque) {
+            let (found, expected) = (opaque::open(found)?, opaque::open(expected)?);
+            if found.len() != expected.len() {
+                return Ok(Some(format!("holds {} tensors, not {}", found.len(), expected.len())));
+            }
+            return found.iter().zip(&expected).find_map(|(a, b)| self.difference(a, b).transpose()).transpose();
+        }
         if (found.dtype(), found.shape()) != (expected.dtype(), expected.shape()) {
             return Ok(Some(format!(
                 "is {}{:?}, not {}{:?}",
@@ -117,6 +131,10 @@ impl Tolerance {
                 expected.dtype(),
                 expected.shape()
             )));
+        }
+        if found.dtype() == DType::String {
+            let position = found.strings()?.into_iter().zip(expected.strings()?).position(|(a, b)| a != b);
+            return Ok(position.map(|position| format!("has another string at position {position}")));
         }
         let relative = self.relative.max(match found.dtype() {
             DType::BF16 => 1.0 / 64.0,

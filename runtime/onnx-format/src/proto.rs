@@ -1,13 +1,17 @@
-//! The fields of ONNX's messages that import reads.
+//! The fields of ONNX's messages that are used.
 //!
 //! A message that can hold others of its kind, or that a small file can repeat without end, stays as
 //! bytes until it is needed. So depth and memory grow only with what is valid.
+
+#![expect(missing_docs, reason = "each is the message or the field of that name in `onnx.proto`")]
 
 use prost::Message;
 use prost::bytes::Bytes;
 
 #[derive(Message)]
 pub struct Model {
+    #[prost(int64, tag = "1")]
+    pub ir_version: i64,
     #[prost(bytes = "bytes", optional, tag = "7")]
     pub graph: Option<Bytes>,
     #[prost(message, repeated, tag = "8")]
@@ -16,7 +20,7 @@ pub struct Model {
     pub functions: Vec<Bytes>,
 }
 
-#[derive(Message)]
+#[derive(Clone, Message)]
 pub struct Opset {
     #[prost(string, tag = "1")]
     pub domain: String,
@@ -28,6 +32,8 @@ pub struct Opset {
 pub struct Graph {
     #[prost(bytes = "bytes", repeated, tag = "1")]
     pub nodes: Vec<Bytes>,
+    #[prost(string, tag = "2")]
+    pub name: String,
     #[prost(bytes = "bytes", repeated, tag = "5")]
     pub initializers: Vec<Bytes>,
     #[prost(bytes = "bytes", repeated, tag = "11")]
@@ -82,12 +88,12 @@ pub struct Node {
 pub struct Attribute {
     #[prost(string, tag = "1")]
     pub name: String,
-    #[prost(float, tag = "2")]
-    pub float: f32,
-    #[prost(int64, tag = "3")]
-    pub int: i64,
-    #[prost(bytes = "bytes", tag = "4")]
-    pub text: Bytes,
+    #[prost(float, optional, tag = "2")]
+    pub float: Option<f32>,
+    #[prost(int64, optional, tag = "3")]
+    pub int: Option<i64>,
+    #[prost(bytes = "bytes", optional, tag = "4")]
+    pub text: Option<Bytes>,
     #[prost(bytes = "bytes", tag = "5")]
     pub tensor: Bytes,
     #[prost(bytes = "bytes", tag = "6")]
@@ -98,10 +104,28 @@ pub struct Attribute {
     pub ints: Vec<i64>,
     #[prost(bytes = "bytes", repeated, tag = "9")]
     pub texts: Vec<Bytes>,
+    #[prost(message, optional, tag = "14")]
+    pub ty: Option<Type>,
     #[prost(int32, tag = "20")]
     pub kind: i32,
     #[prost(string, tag = "21")]
     pub reference: String,
+    #[prost(bytes = "bytes", tag = "22")]
+    pub sparse_tensor: Bytes,
+}
+
+/// The numbers in [`Attribute::kind`].
+pub mod kind {
+    pub const FLOAT: i32 = 1;
+    pub const INT: i32 = 2;
+    pub const TEXT: i32 = 3;
+    pub const TENSOR: i32 = 4;
+    pub const GRAPH: i32 = 5;
+    pub const FLOATS: i32 = 6;
+    pub const INTS: i32 = 7;
+    pub const TEXTS: i32 = 8;
+    pub const SPARSE_TENSOR: i32 = 11;
+    pub const TYPE: i32 = 13;
 }
 
 #[derive(Message)]
@@ -114,6 +138,8 @@ pub struct Tensor {
     pub floats: Vec<f32>,
     #[prost(int32, repeated, tag = "5")]
     pub int32s: Vec<i32>,
+    #[prost(bytes = "bytes", repeated, tag = "6")]
+    pub strings: Vec<Bytes>,
     #[prost(int64, repeated, tag = "7")]
     pub int64s: Vec<i64>,
     #[prost(string, tag = "8")]
@@ -152,14 +178,34 @@ pub struct ValueInfo {
     pub ty: Option<Type>,
 }
 
-#[derive(Message)]
+/// At most one field is set.
+#[derive(Clone, Message)]
 pub struct Type {
-    /// Absent for a sequence, a map, an optional value and so on.
     #[prost(message, optional, tag = "1")]
     pub tensor: Option<TensorType>,
+    #[prost(message, optional, boxed, tag = "4")]
+    pub sequence: Option<Box<Container>>,
+    #[prost(message, optional, boxed, tag = "5")]
+    pub map: Option<Box<Map>>,
+    #[prost(message, optional, boxed, tag = "9")]
+    pub optional: Option<Box<Container>>,
 }
 
-#[derive(Message)]
+#[derive(Clone, Message)]
+pub struct Container {
+    #[prost(message, optional, boxed, tag = "1")]
+    pub element: Option<Box<Type>>,
+}
+
+#[derive(Clone, Message)]
+pub struct Map {
+    #[prost(int32, tag = "1")]
+    pub key: i32,
+    #[prost(message, optional, boxed, tag = "2")]
+    pub value: Option<Box<Type>>,
+}
+
+#[derive(Clone, Message)]
 pub struct TensorType {
     #[prost(int32, tag = "1")]
     pub data_type: i32,
@@ -167,16 +213,27 @@ pub struct TensorType {
     pub shape: Option<Shape>,
 }
 
-#[derive(Message)]
+#[derive(Clone, Message)]
 pub struct Shape {
     #[prost(message, repeated, tag = "1")]
     pub dims: Vec<Dimension>,
 }
 
-#[derive(Message)]
+#[derive(Clone, Message)]
 pub struct Dimension {
     #[prost(int64, optional, tag = "1")]
     pub value: Option<i64>,
-    #[prost(string, tag = "2")]
+    #[prost(string, optional, tag = "2")]
+    pub name: Option<String>,
+}
+
+/// A `SequenceProto` or an `OptionalProto` of test data. The latter has at most one item.
+#[derive(Message)]
+pub struct Items {
+    #[prost(string, tag = "1")]
     pub name: String,
+    #[prost(bytes = "bytes", repeated, tag = "3")]
+    pub tensors: Vec<Bytes>,
+    #[prost(bytes = "bytes", repeated, tag = "5")]
+    pub sequences: Vec<Bytes>,
 }

@@ -1,0 +1,117 @@
+//! The node that a declared op would fill, from its binding read backwards.
+
+use opsmith_core::fallback::{self, Equivalent, Setting};
+use opsmith_core::op::{Attribute, AttributeSpec, Form, Kind};
+use opsmith_core::staging::OpCall;
+use opsmith_core::{Element, Result, Scalar, Tensor};
+use opsmith_onnx_format::PREFIX;
+use opsmith_types::onnx::{Binding, Literal, Origin};
+
+use super::model::DEFAULT_OPSET;
+use crate::error;
+
+/// The first of the op's bindings that can say the call. One for the default opset comes before the others.
+pub(super) fn equivalent(call: &OpCall, ranks: &[usize]) -> Result<Equivalent> {
+    let mut bindings: Vec<Binding> = call.op().signature().onnx.iter().filter_map(|text| text.parse().ok()).collect();
+    bindings.sort_by_key(|binding| !binding.opsets.contains(&DEFAULT_OPSET));
+    let mut refusal = error!(Unsupported, "it is bound to no ONNX node");
+    for binding in &bindings {
+        match node(call, ranks, binding) {
+            Err(cause) => refusal = cause,
+            found => return found,
+        }
+    }
+    Err(refusal)
+}
+
+fn node(call: &OpCall, ranks: &[usize], binding: &Binding) -> Result<Equivalent> {
+    let (signature, Binding { domain, op_type, opsets, .. }) = (call.op().signature(), binding);
+    let mut op = fallback::op(format!("{PREFIX}.{domain}{}{op_type}", if domain.is_empty() { "" } else { "::" }));
+    let version = match domain.is_empty() {
+        true => Some(DEFAULT_OPSET.clamp(*opsets.start(), *opsets.end())).filter(|&version| version != DEFAULT_OPSET),
+        false => Some(*opsets.end()).filter(|&last| last != i64::MAX),
+    };
+    op = version.into_iter().fold(op, |op, version| op.at_version(version));
+    for requirement in binding.requirements.iter().filter(|requirement| !requirement.may_be_absent) {
+        op = op.with(&requirement.attribute, setting(literal(&requirement.value)));
+    }
+    let (mut constants, mut taken) = (Vec::new(), Vec::new());
+    for (spec, value) in signature.attributes.iter().zip(call.attributes()) {
+        let source = binding.sources.iter().rfind(|source| source.attribute == spec.name);
+        let otherwise = source.and_then(|source| source.otherwise.as_ref()).map(literal);
+        // Where the node says nothing, the op gets this value. So here the node may say nothing.
+        let is_implied = otherwise.or_else(|| Some(spec.default_value?())).is_some_and(|implied| same(implied, value));
+        match source.map_or(Some(Origin::Attribute(spec.name.to_owned())), |source| source.origin.clone()) {
+            Some(Origin::Input(position)) => {
+                taken.push(position);
+                constants.extend((!is_implied).then(|| (position, tensor(spec, value))));
+            }
+            _ if is_implied => {}
+            Some(Origin::Attribute(name)) => {
+                let required = binding.requirements.iter().find(|requirement| requirement.attribute == name);
+                if required.is_some_and(|required| !same(literal(&required.value), value)) {
+                    return Err(error!(Unsupported, "{op_type} is bound only for another `{}`", spec.name));
+                }
+                op = op.with(name, setting(value));
+            }
+            None => return Err(error!(Unsupported, "{op_type} cannot say that `{}` is {value}", spec.name)),
+        }
+    }
+    if signature.kind == Kind::Reduce {
+        let axes: Vec<_> = call.axes().of_rank(ranks[0])?.iter().map(|&axis| axis as i64).collect();
+        op = op.with("keepdims", call.axes().keeps()).with("noop_with_empty_axes", true);
+        constants.push((1, Tensor::from_slice(&axes)));
+    }
+    // Among the node's positions: those of absent inputs, and of attributes that are left unsaid.
+    let mut absent: Vec<_> =
+        taken.iter().copied().filter(|position| constants.iter().all(|constant| constant.0 != *position)).collect();
+    let positions = (0..).filter(|position| !taken.contains(position));
+    let optional = signature.inputs.iter().zip(call.arities()).zip(positions);
+    absent.extend(optional.filter(|((param, count), _)| param.form == Form::Optional && *count == 0).map(|(_, position)| position));
+    constants.sort_by_key(|constant| constant.0);
+    constants.iter_mut().for_each(|(position, _)| *position -= absent.iter().filter(|gap| **gap < *position).count());
+    Ok(Equivalent { op: absent.into_iter().fold(op, |op, position| op.without_input(position)), constants })
+}
+
+fn literal(literal: &Literal) -> Attribute<'_> {
+    match literal {
+        &Literal::Int(value) => value.into(),
+        &Literal::Float(value) => value.into(),
+        Literal::Text(text) => Attribute::Text(text),
+        Literal::Ints(list) => Attribute::Ints(list),
+    }
+}
+
+/// Numbers of any sort are compared as a node would hold them.
+fn same(a: Attribute<'_>, b: Attribute<'_>) -> bool {
+    match (a, b) {
+        (Attribute::Scalar(a), Attribute::Scalar(b)) if [a, b].iter().any(|number| matches!(number, Scalar::Float(_))) => {
+            f32::from_scalar(a) == f32::from_scalar(b)
+        }
+        (Attribute::Scalar(a), Attribute::Scalar(b)) => i64::from_scalar(a) == i64::from_scalar(b),
+        _ => a == b,
+    }
+}
+
+fn setting(value: Attribute<'_>) -> Setting {
+    match value {
+        Attribute::Scalar(Scalar::Float(value)) => value.into(),
+        Attribute::Scalar(value) => i64::from_scalar(value).into(),
+        Attribute::DType(dtype) => dtype.into(),
+        Attribute::Ints(list) => list.into(),
+        Attribute::Floats(list) => list.into(),
+        Attribute::Text(text) => text.into(),
+    }
+}
+
+/// An attribute as an input. ONNX wants most integers in a list, even if there is only one.
+fn tensor(spec: &AttributeSpec, value: Attribute<'_>) -> Tensor {
+    match setting(value) {
+        Setting::Int(value) if spec.type_name == "bool" => Tensor::scalar(value != 0),
+        Setting::Int(value) => Tensor::from_slice(&[value]),
+        Setting::Float(value) => Tensor::scalar(value),
+        Setting::Ints(list) => Tensor::from_slice(&list),
+        Setting::Floats(list) => Tensor::from_slice(&list),
+        _ => Tensor::from_strings([value.to_string().trim_matches('"')], []).expect("rank 0 has one string"),
+    }
+}

@@ -1,0 +1,149 @@
+//! A region as the bytes of a model.
+
+use std::collections::BTreeMap;
+use std::ffi::CString;
+
+use opsmith_core::Result;
+use opsmith_core::fallback::{ForeignOp, Input, Region, Step};
+use opsmith_onnx_format::proto::{self, Opset, Type, ValueInfo};
+use opsmith_onnx_format::{Verbatim, attribute};
+use prost::Message;
+use prost::bytes::Bytes;
+
+use crate::error;
+
+/// The opset of an op that names none. Every library that is new enough to load has it.
+pub(super) const DEFAULT_OPSET: i64 = 24;
+
+/// The first that has all that is written here.
+const IR_VERSION: i64 = 10;
+
+/// That of the functions which are made here.
+const OWN_DOMAIN: &str = "opsmith";
+
+pub(super) struct Model {
+    pub bytes: Vec<u8>,
+    /// The names of the inputs that a run is given.
+    pub inputs: Vec<CString>,
+    pub outputs: Vec<CString>,
+    /// Where external data may be read. Without a file it is no folder, or the working one would serve.
+    pub folder: CString,
+}
+
+/// No subgraph of a file has such a name, so none is shadowed.
+fn value_name(number: usize) -> String {
+    format!("{OWN_DOMAIN}/{number}")
+}
+
+/// The domain and the type of an op.
+pub(super) fn split(op: &ForeignOp) -> (&str, &str) {
+    match op.own_name().rsplit_once("::") {
+        Some(("ai.onnx", op_type)) => ("", op_type),
+        parts => parts.unwrap_or(("", op.own_name())),
+    }
+}
+
+/// The versions that an op insists on.
+pub(super) fn opsets(op: &ForeignOp) -> Vec<(&str, i64)> {
+    match op.definition::<Verbatim>() {
+        Some(verbatim) => verbatim.opsets.iter().map(|(domain, version)| (domain.as_str(), *version)).collect(),
+        None => Vec::from_iter(op.version().map(|version| (split(op).0, version))),
+    }
+}
+
+fn encoded(message: &impl Message) -> Bytes {
+    message.encode_to_vec().into()
+}
+
+/// `names` with an empty one at each absent position.
+fn with_gaps(names: impl IntoIterator<Item = String>, absent: &[usize]) -> Vec<String> {
+    let mut names = names.into_iter();
+    (0..).map_while(|position| if absent.contains(&position) { Some(String::new()) } else { names.next() }).collect()
+}
+
+impl Model {
+    /// With `keeps_names`, the library is told which extents are equal, so that it can say so of the outputs.
+    pub fn new(region: &Region, inputs: &[Input], opset: i64, keeps_names: bool) -> Result<Self> {
+        let mut graph = proto::Graph { name: OWN_DOMAIN.to_owned(), ..Default::default() };
+        let mut given = Vec::new();
+        for (number, input) in inputs.iter().enumerate() {
+            match input {
+                Input::Constant(tensor) => graph.initializers.push(encoded(&proto::Tensor::of(value_name(number), tensor)?)),
+                Input::Given(ty) => {
+                    let mut ty = Type::of(ty)?;
+                    if !keeps_names {
+                        ty.forget_names();
+                    }
+                    graph.inputs.push(encoded(&ValueInfo { name: value_name(number), ty: Some(ty) }));
+                    given.push(number);
+                }
+            }
+        }
+        let declared = |&number: &usize| encoded(&ValueInfo { name: value_name(number), ty: None });
+        graph.outputs = region.outputs.iter().map(declared).collect();
+
+        // A domain that is not listed has its newest version.
+        let asked = region.steps.iter().flat_map(|step| opsets(&step.op));
+        let versions: BTreeMap<_, _> = [("", opset), (OWN_DOMAIN, 1)].into_iter().chain(asked).collect();
+        let opsets: Vec<_> =
+            versions.into_iter().map(|(domain, version)| Opset { domain: domain.to_owned(), version }).collect();
+        let (mut functions, mut first_result) = (Vec::new(), inputs.len());
+        for step in &region.steps {
+            graph.nodes.push(encoded(&node(step, first_result, &opsets, &mut functions)?));
+            first_result += step.results;
+        }
+        let mut definitions = region.steps.iter().filter_map(|step| step.op.definition::<Verbatim>());
+        let shared = definitions.find(|verbatim| verbatim.has_subgraphs).map(|verbatim| &verbatim.shared);
+        functions.extend(shared.iter().flat_map(|shared| &shared.functions).cloned());
+        let folder = shared.and_then(|shared| CString::new(shared.folder.as_ref()?.to_str()?).ok());
+
+        let model = proto::Model { ir_version: IR_VERSION, graph: Some(encoded(&graph)), opsets, functions };
+        if i32::try_from(model.encoded_len()).is_err() {
+            return Err(error!(Memory, "its attributes and constants take more than 2 GiB; pass them as inputs"));
+        }
+        let names = |numbers: &[usize]| numbers.iter().filter_map(|&number| CString::new(value_name(number)).ok()).collect();
+        Ok(Self {
+            bytes: model.encode_to_vec(),
+            inputs: names(&given),
+            outputs: names(&region.outputs),
+            folder: folder.unwrap_or_else(|| c"/dev/null".to_owned()),
+        })
+    }
+}
+
+fn node(step: &Step, first_result: usize, opsets: &[Opset], functions: &mut Vec<Bytes>) -> Result<proto::Node> {
+    let (op, verbatim, (domain, op_type)) = (&step.op, step.op.definition::<Verbatim>(), split(&step.op));
+    let own = op.attributes().iter().map(|(name, value)| attribute(name, value));
+    let attributes = own.chain(verbatim.iter().flat_map(|verbatim| &verbatim.attributes).cloned().map(Ok));
+    let inputs: Vec<_> = step.inputs.iter().copied().map(value_name).collect();
+    let outputs: Vec<_> = (first_result..first_result + step.results).map(value_name).collect();
+    let captures = verbatim.map_or(&[][..], |verbatim| &verbatim.captures);
+    // An input can come twice, but a function's parameter cannot.
+    let listed = inputs.len().saturating_sub(captures.len());
+    let parameters: Vec<_> = (0..listed).map(|position| format!("{OWN_DOMAIN}/input{position}")).collect();
+    let wrapped = verbatim.filter(|verbatim| verbatim.has_subgraphs);
+    let node = proto::Node {
+        inputs: with_gaps(if wrapped.is_some() { parameters.clone() } else { inputs.clone() }, op.absent_inputs()),
+        outputs: with_gaps(outputs.clone(), op.absent_results()),
+        op_type: op_type.to_owned(),
+        domain: domain.to_owned(),
+        attributes: attributes.collect::<Result<_>>()?,
+        ..Default::default()
+    };
+    let Some(verbatim) = wrapped else { return Ok(node) };
+
+    // A function gives the subgraphs the names that they had in their file, whatever else is in the region.
+    let (attribute_names, attributes) = verbatim.outer_attributes.iter().cloned().unzip();
+    let name = format!("{op_type}{first_result}");
+    functions.push(encoded(&proto::Function {
+        name: name.clone(),
+        domain: OWN_DOMAIN.to_owned(),
+        inputs: [&parameters, captures].concat(),
+        outputs: outputs.clone(),
+        attribute_names,
+        nodes: vec![encoded(&node)],
+        opsets: opsets.to_vec(),
+        ..Default::default()
+    }));
+    Ok(proto::Node { inputs, outputs, op_type: name, domain: OWN_DOMAIN.to_owned(), attributes, ..Default::default() })
+}
