@@ -68,5 +68,6 @@ fn main() -> Result<()> {
         }
     }
     functions::print_table(&model, is_chosen)?;
-    models::print_table(&onnx, &pythons[2].1, is_chosen)
+    models::print_table(&onnx, &pythons[2].1, is_chosen)?;
+    models::print_fallback_table(&onnx, is_chosen)
 }

@@ -61,3 +61,23 @@ pub fn print_table(models: &Path, ort: &Python, is_chosen: impl Fn(&str) -> bool
     }
     Ok(())
 }
+
+/// MiniLM with its softmax on the fallback, which also keeps its attention from being fused.
+pub fn print_fallback_table(models: &Path, is_chosen: impl Fn(&str) -> bool) -> Result<()> {
+    let (mut table, folder) = (Table::new(&["opsmith", "native"]), models.join("minilm"));
+    for (set, tokens) in [16, 128].into_iter().enumerate() {
+        let (name, path) =
+            (format!("MiniLM, {tokens} tokens, softmax on the fallback"), folder.join("model.onnx"));
+        if is_chosen(&format!("fallback: {name}")) {
+            let native = opsmith_onnx::load(&path)?;
+            let (forced, inputs) =
+                (native.with_fallback_for("Softmax")?, data_sets(&folder, &native)?.swap_remove(set).inputs);
+            let prepared = vec![
+                ("opsmith", ours(&path, forced, inputs.clone(), false)),
+                ("native", ours(&path, native, inputs, false)),
+            ];
+            table.compare(&name, prepared, &[("native", 0.87)], TOLERANCE)?;
+        }
+    }
+    Ok(())
+}

@@ -171,7 +171,8 @@ impl Setup {
 
     /// Runs `work` with the threads and on the device that were asked for.
     pub fn enter(&self, work: impl FnOnce() -> Result<()>) -> Result<()> {
-        let builder = Context::builder().simulated_gpus(self.simulated_gpus).allow_fallback(!self.no_fallback);
+        let builder =
+            Context::builder().simulated_gpus(self.simulated_gpus).allow_fallback(!self.no_fallback);
         let context =
             self.threads.into_iter().fold(builder, |builder, threads| builder.threads(threads)).build()?;
         let default = if self.simulated_gpus > 0 { "gpu".parse()? } else { DeviceSpec::default() };

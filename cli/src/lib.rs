@@ -47,3 +47,8 @@ pub(crate) use error;
 #[cfg(doctest)]
 #[doc = include_str!("../../docs/program.md")]
 mod manual {}
+
+/// That page needs the features which the program has.
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/fallback.md")]
+mod fallback_manual {}

@@ -121,6 +121,7 @@ pub fn node(text: &str) -> Message {
 
 pub fn graph(inputs: &[&str], nodes: impl IntoIterator<Item = Message>, outputs: &[&str]) -> Message {
     Message::default()
+        .bytes(2, "graph")
         .each(1, nodes)
         .each(11, inputs.iter().copied().map(port))
         .each(12, outputs.iter().copied().map(port))

@@ -111,7 +111,8 @@ impl Timing {
             [format!("{time:.1?}"), format!("{:.1}%", 100.0 * share), calls.to_string(), name.to_owned()]
         });
         let (calls, share) = self.fallbacks();
-        let fallbacks = ["fallbacks".to_owned(), format!("{calls} in a run, {:.1}% of its time", 100.0 * share)];
+        let fallbacks =
+            ["fallbacks".to_owned(), format!("{calls} in a run, {:.1}% of its time", 100.0 * share)];
         let header = ["time", "share", "calls", "op"].map(str::to_owned);
         format!(
             "{}\n\n{}",

@@ -37,7 +37,9 @@ pub fn explain(setup: &Setup) -> Result<()> {
             return Ok(());
         }
         let ranking = rank_fallbacks(setup, &model, inputs);
-        terminal::print(&ranking.unwrap_or_else(|cause| format!("\nThe fallbacks could not be timed: {cause}")))
+        terminal::print(
+            &ranking.unwrap_or_else(|cause| format!("\nThe fallbacks could not be timed: {cause}")),
+        )
     })
 }
 
@@ -54,7 +56,10 @@ fn rank_fallbacks(setup: &Setup, model: &Model, inputs: Named) -> Result<String>
         [format!("{:.1?}", row.time), share, row.calls.to_string(), row.name.clone()]
     });
     let header = ["time", "share", "calls", "op"].map(str::to_owned);
-    Ok(format!("\nThe fallbacks in one run; a native op for the first gains most:\n{}", terminal::table([header].into_iter().chain(rows))))
+    Ok(format!(
+        "\nThe fallbacks in one run; a native op for the first gains most:\n{}",
+        terminal::table([header].into_iter().chain(rows))
+    ))
 }
 
 /// A row for each node that does something.

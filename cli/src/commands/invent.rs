@@ -48,7 +48,10 @@ pub fn complete(model: &Model, given: Named, shapes: &[(String, Vec<usize>)]) ->
 
 fn declared_shape(input: &Port, size: usize) -> Result<Vec<usize>> {
     if input.opaque.is_some() {
-        return Err(error!(Unsupported, "{:?} is a {input}, which no file holds; run the model from a program", input.name));
+        return Err(error!(
+            Unsupported,
+            "{:?} is a {input}, which no file holds; run the model from a program", input.name
+        ));
     }
     let declared = input.shape.as_ref().ok_or_else(|| {
         error!(Argument, "the model declares no shape for {:?}; give one with `--shape`", input.name)

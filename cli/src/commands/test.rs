@@ -41,7 +41,11 @@ pub fn test(Test { folders, rtol, atol, no_fallback }: &Test) -> Result<()> {
 
 /// The list in a refusal, on one line and without the advice around it.
 fn reasons(message: &str) -> String {
-    let listed: Vec<_> = message.lines().filter_map(|line| line.strip_prefix("  ")).filter(|line| !line.starts_with(' ')).collect();
+    let listed: Vec<_> = message
+        .lines()
+        .filter_map(|line| line.strip_prefix("  "))
+        .filter(|line| !line.starts_with(' '))
+        .collect();
     if listed.is_empty() { message.to_owned() } else { listed.join("; ") }
 }
 

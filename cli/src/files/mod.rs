@@ -94,7 +94,10 @@ pub fn check_destination(path: &Path, model: &Model) -> Result<()> {
     }
     let strings = model.outputs().iter().find(|output| output.dtype == Some(DType::String));
     if let (Some(output), Format::Safetensors) = (strings, Format::of(path)?) {
-        return Err(error!(Argument, "{:?} is strings, which {path:?} cannot hold; write to .npz", output.name));
+        return Err(error!(
+            Argument,
+            "{:?} is strings, which {path:?} cannot hold; write to .npz", output.name
+        ));
     }
     match model.outputs().len() {
         count @ (0 | 2..) if Format::of(path)? == Format::Npy => Err(error!(
@@ -112,7 +115,10 @@ pub fn flatten(outputs: &Outputs) -> Result<Named> {
             all.push((name, value.clone()));
             return Ok(());
         }
-        onnx::items(value)?.iter().enumerate().try_for_each(|(index, item)| add(format!("{name}.{index}"), item, all))
+        onnx::items(value)?
+            .iter()
+            .enumerate()
+            .try_for_each(|(index, item)| add(format!("{name}.{index}"), item, all))
     }
 
     let mut all = Named::new();
@@ -124,10 +130,15 @@ pub fn write_outputs(path: &Path, outputs: &Named) -> Result<()> {
     // A model may list one output twice.
     let mut named: Vec<_> = outputs.iter().map(|(name, tensor)| (name.as_str(), tensor)).collect();
     named.sort_by_key(|output| output.0);
-    let is_same = |a: &Tensor, b: &Tensor| (a.to_bytes().ok(), a.strings().ok()) == (b.to_bytes().ok(), b.strings().ok());
+    let is_same = |a: &Tensor, b: &Tensor| {
+        (a.to_bytes().ok(), a.strings().ok()) == (b.to_bytes().ok(), b.strings().ok())
+    };
     named.dedup_by(|a, b| a.0 == b.0 && is_same(a.1, b.1));
     if let Some([(name, _), _]) = named.array_windows().find(|[a, b]| a.0 == b.0) {
-        return Err(error!(Argument, "both an output and an item of another are named {name:?}; rename the output"));
+        return Err(error!(
+            Argument,
+            "both an output and an item of another are named {name:?}; rename the output"
+        ));
     }
     let write = |format| -> io::Result<()> {
         // Through a link, and not over it.
@@ -141,9 +152,11 @@ pub fn write_outputs(path: &Path, outputs: &Named) -> Result<()> {
     };
     match Format::of(path)? {
         Format::Safetensors => opsmith::file::save(path, named),
-        Format::Npy if named.len() != 1 => {
-            Err(error!(Argument, "{path:?} holds one tensor, but the output has {}; write to .npz", named.len()))
-        }
+        Format::Npy if named.len() != 1 => Err(error!(
+            Argument,
+            "{path:?} holds one tensor, but the output has {}; write to .npz",
+            named.len()
+        )),
         format => write(format)
             .map_err(|cause| Error::new(opsmith::ErrorKind::File, format!("cannot write {path:?}: {cause}"))),
     }

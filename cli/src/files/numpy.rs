@@ -34,8 +34,10 @@ pub fn read_array(mut reader: impl Read) -> io::Result<Tensor> {
     let dtype = dtype.filter(|_| stored_size > 0).ok_or_else(unknown)?;
     let mut shape: Vec<_> =
         header.shape().iter().map(|&extent| usize::try_from(extent).unwrap_or(usize::MAX)).collect();
-    let (len, mut bytes) =
-        (opsmith::shape::element_count(&shape).map_err(io::Error::other)?.saturating_mul(stored_size), Vec::new());
+    let (len, mut bytes) = (
+        opsmith::shape::element_count(&shape).map_err(io::Error::other)?.saturating_mul(stored_size),
+        Vec::new(),
+    );
     // Memory grows with what is really there, not with what the header claims.
     if reader.take(len as u64).read_to_end(&mut bytes)? < len {
         return Err(io::Error::other(format!(
@@ -44,7 +46,9 @@ pub fn read_array(mut reader: impl Read) -> io::Result<Tensor> {
         )));
     }
     if stored.endianness() != Endianness::of_machine() {
-        bytes.chunks_mut(if kind == TypeChar::UnicodeStr { 4 } else { dtype.size() }).for_each(<[u8]>::reverse);
+        bytes
+            .chunks_mut(if kind == TypeChar::UnicodeStr { 4 } else { dtype.size() })
+            .for_each(<[u8]>::reverse);
     }
     let mut order: Vec<_> = (0..shape.len() as isize).collect();
     if header.order() == Order::Fortran {
@@ -85,13 +89,15 @@ fn stored(tensor: &Tensor) -> Result<(String, Vec<u8>), Box<dyn std::error::Erro
     if strings.iter().any(|string| string.ends_with(&[0])) {
         return Err("a string ends with a NUL, which NumPy would lose; read it from a program".into());
     }
-    let wide = |text: &String| text.chars().flat_map(|character| u32::from(character).to_ne_bytes()).collect();
+    let wide =
+        |text: &String| text.chars().flat_map(|character| u32::from(character).to_ne_bytes()).collect();
     let (kind, unit, encoded): (_, _, Vec<Vec<u8>>) = match tensor.to_strings() {
         Ok(texts) => ('U', 4, texts.iter().map(wide).collect()),
         Err(_) => ('S', 1, strings.into_iter().map(<[u8]>::to_vec).collect()),
     };
     let size = encoded.iter().map(Vec::len).fold(unit, usize::max);
-    let padded = encoded.into_iter().flat_map(|bytes| bytes.into_iter().chain(std::iter::repeat(0)).take(size));
+    let padded =
+        encoded.into_iter().flat_map(|bytes| bytes.into_iter().chain(std::iter::repeat(0)).take(size));
     Ok((format!("{kind}{}", size / unit), padded.collect()))
 }
 

@@ -56,7 +56,9 @@ impl<E: Engine> Source<E> {
         let (files, origin) = match (&self.path, variable) {
             (Some(path), _) => (vec![path.into()], "the context names".to_owned()),
             (None, Some(path)) => (vec![path], format!("{} names", E::VARIABLE)),
-            (None, None) => (E::FILES.iter().map(OsString::from).collect(), "the system was asked for".to_owned()),
+            (None, None) => {
+                (E::FILES.iter().map(OsString::from).collect(), "the system was asked for".to_owned())
+            }
         };
         let mut started = E::started().lock().unwrap_or_else(PoisonError::into_inner);
         if let Some(&(_, engine)) = started.iter().find(|(file, _)| files.contains(file)) {
@@ -64,14 +66,18 @@ impl<E: Engine> Source<E> {
         }
         let unusable = |file: &OsString, cause: &str| {
             let (name, install) = (E::NAME, E::INSTALL);
-            error!(Unsupported, "{name} cannot be used: {origin} {file:?}, and {cause}. To install it:\n    {install}")
+            error!(
+                Unsupported,
+                "{name} cannot be used: {origin} {file:?}, and {cause}. To install it:\n    {install}"
+            )
         };
         let mut failure = None::<Error>;
         for file in &files {
             match E::permit().map(|()| open(file))? {
                 Ok(library) => {
                     // Even one that is refused stays loaded: unloading C++ libraries is seldom safe.
-                    let engine = E::start(Box::leak(Box::new(library))).map_err(|cause| unusable(file, &cause))?;
+                    let engine =
+                        E::start(Box::leak(Box::new(library))).map_err(|cause| unusable(file, &cause))?;
                     let engine = &*Box::leak(Box::new(engine));
                     started.push((file.clone(), engine));
                     return Ok(engine);

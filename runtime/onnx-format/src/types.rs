@@ -91,7 +91,10 @@ pub fn code_of(dtype: DType) -> i32 {
 impl Type {
     /// The type of a tensor.
     pub fn tensor(data_type: i32, shape: Option<Vec<Dimension>>) -> Self {
-        Self { tensor: Some(TensorType { data_type, shape: shape.map(|dims| Shape { dims }) }), ..Self::default() }
+        Self {
+            tensor: Some(TensorType { data_type, shape: shape.map(|dims| Shape { dims }) }),
+            ..Self::default()
+        }
     }
 
     /// `ty` in ONNX's terms.
@@ -102,9 +105,10 @@ impl Type {
             Size::Unknown => Dimension::default(),
         };
         match ty {
-            ValueType::Tensor { dtype, shape } => {
-                Ok(Self::tensor(code_of(*dtype), shape.as_ref().map(|shape| shape.iter().map(dimension).collect())))
-            }
+            ValueType::Tensor { dtype, shape } => Ok(Self::tensor(
+                code_of(*dtype),
+                shape.as_ref().map(|shape| shape.iter().map(dimension).collect()),
+            )),
             ValueType::Opaque(OpaqueType { runtime, name, encoded }) => {
                 Self::decode(&encoded[..]).ok().filter(|_| *runtime == PREFIX).ok_or_else(|| {
                     let message = format!("an input is a {name} of {runtime:?}; turn it into a tensor there");
@@ -123,7 +127,10 @@ impl Type {
         };
         match &self.tensor {
             Some(TensorType { data_type, shape }) if let Ok(dtype) = dtype_of((*data_type).into()) => {
-                ValueType::Tensor { dtype, shape: shape.as_ref().map(|shape| shape.dims.iter().map(size).collect()) }
+                ValueType::Tensor {
+                    dtype,
+                    shape: shape.as_ref().map(|shape| shape.dims.iter().map(size).collect()),
+                }
             }
             _ => ValueType::Opaque(self.to_opaque()),
         }
@@ -151,8 +158,12 @@ impl Type {
     pub fn forget_names(&mut self) {
         let shapes = self.tensor.iter_mut().filter_map(|tensor| tensor.shape.as_mut());
         shapes.flat_map(|shape| &mut shape.dims).for_each(|dim| dim.name = None);
-        let containers = self.sequence.iter_mut().chain(&mut self.optional).map(|container| &mut container.element);
-        containers.chain(self.map.iter_mut().map(|map| &mut map.value)).flatten().for_each(|ty| ty.forget_names());
+        let containers =
+            self.sequence.iter_mut().chain(&mut self.optional).map(|container| &mut container.element);
+        containers
+            .chain(self.map.iter_mut().map(|map| &mut map.value))
+            .flatten()
+            .for_each(|ty| ty.forget_names());
     }
 
     /// A sequence of `self`.

@@ -32,16 +32,20 @@ pub fn attribute(name: &str, value: &Setting) -> Result<Bytes> {
         &Setting::DType(dtype) => Attribute { int: Some(code_of(dtype).into()), ..of(kind::INT) },
         &Setting::Float(value) => Attribute { float: Some(value), ..of(kind::FLOAT) },
         Setting::Text(text) => Attribute { text: Some(text.clone().into()), ..of(kind::TEXT) },
-        Setting::Tensor(tensor) => {
-            Attribute { tensor: proto::Tensor::of(String::new(), tensor)?.encode_to_vec().into(), ..of(kind::TENSOR) }
-        }
+        Setting::Tensor(tensor) => Attribute {
+            tensor: proto::Tensor::of(String::new(), tensor)?.encode_to_vec().into(),
+            ..of(kind::TENSOR)
+        },
         Setting::Bools(list) => ints(list.iter().map(|&value| value.into()).collect()),
         Setting::Ints(list) => ints(list.clone()),
         Setting::DTypes(list) => ints(list.iter().map(|&dtype| code_of(dtype).into()).collect()),
         Setting::Floats(list) => Attribute { floats: list.clone(), ..of(kind::FLOATS) },
-        Setting::Texts(list) => Attribute { texts: list.iter().cloned().map(Bytes::from).collect(), ..of(kind::TEXTS) },
+        Setting::Texts(list) => {
+            Attribute { texts: list.iter().cloned().map(Bytes::from).collect(), ..of(kind::TEXTS) }
+        }
         Setting::Shapes(_) => {
-            let message = format!("the attribute {name:?} is a list of shapes, which ONNX lacks; give a flat list");
+            let message =
+                format!("the attribute {name:?} is a list of shapes, which ONNX lacks; give a flat list");
             return Err(Error::new(ErrorKind::Argument, message));
         }
     };

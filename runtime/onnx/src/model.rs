@@ -59,7 +59,12 @@ struct Variant {
 
 impl Model {
     fn new(file: File) -> Result<Self> {
-        Self::assemble(vec![None; file.graph.inputs.len()], Arc::new(file), Config::default(), Forced::default())
+        Self::assemble(
+            vec![None; file.graph.inputs.len()],
+            Arc::new(file),
+            Config::default(),
+            Forced::default(),
+        )
     }
 
     fn assemble(bound: Vec<Option<Tensor>>, file: Arc<File>, config: Config, forced: Forced) -> Result<Self> {
@@ -108,9 +113,13 @@ impl Model {
     pub fn with_fallback_for(&self, op_type: &str) -> Result<Self> {
         let Shared { file, bound, config, forced, .. } = &*self.0;
         if !file.has_node_of(op_type) {
-            return Err(error!(Argument, "the model has no node of type {op_type:?}; name one as its file does"));
+            return Err(error!(
+                Argument,
+                "the model has no node of type {op_type:?}; name one as its file does"
+            ));
         }
-        let forced = Forced { types: [&forced.types[..], &[op_type.to_owned()]].concat(), ..Forced::default() };
+        let forced =
+            Forced { types: [&forced.types[..], &[op_type.to_owned()]].concat(), ..Forced::default() };
         Self::assemble(bound.clone(), file.clone(), config.clone(), forced)
     }
 

@@ -43,7 +43,7 @@ impl ForeignOp {
         self
     }
 
-    /// Asks for the op as ONNX's opset `version` has it. The default is 24, or the first that has a newer op.
+    /// Asks for the op as ONNX's opset `version` has it. The default is 21, or the first that has a newer op.
     pub fn at_version(self, version: i64) -> Self {
         Self { version: Some(version), ..self }
     }

@@ -149,12 +149,12 @@ pub(crate) fn op(
     targets: &mut [Target<'_>],
     slots: &mut Slots,
 ) -> Result<()> {
-    call.settle(key)?;
     // Where it runs is decided later, but an op that can run nowhere is best refused at its own line.
     let has_kernel = Backend::ALL.iter().any(|&backend| call.op.has_kernel(backend, key));
     if !has_kernel && (IS_NATIVE_ONLY.get() || Context::current().stand_in_for(call.op, key).is_none()) {
         return Err(Scope::current().on_any_device().no_kernel(call.op, key).of_kind(ErrorKind::Unsupported));
     }
+    call.settle(key)?;
     let described = OpCall::of(call)?;
     let keep =
         |tensor: &Tensor| if tensor.home() == Home::TRACED { Ok(tensor.clone()) } else { tensor.owned() };

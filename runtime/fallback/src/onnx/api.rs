@@ -120,7 +120,8 @@ impl Api {
     pub fn of(library: &Library) -> Result<Self, String> {
         // SAFETY: these are the types in its header, and both the base and the table are static.
         unsafe {
-            let base = &*function::<unsafe extern "system" fn() -> *const ApiBase>(library, "OrtGetApiBase")?();
+            let base =
+                &*function::<unsafe extern "system" fn() -> *const ApiBase>(library, "OrtGetApiBase")?();
             let version = CStr::from_ptr((base.version)()).to_string_lossy();
             let numbers: Vec<u32> = version.split('.').map_while(|part| part.parse().ok()).collect();
             // Asking an old one for the table would make it print a complaint.
@@ -151,7 +152,10 @@ impl Api {
         let status = unsafe { Owned::new(status, self.ReleaseStatus) };
         // SAFETY: its message lives as long as it does.
         let (code, message) = unsafe {
-            ((self.GetErrorCode)(status.raw), CStr::from_ptr((self.GetErrorMessage)(status.raw)).to_string_lossy())
+            (
+                (self.GetErrorCode)(status.raw),
+                CStr::from_ptr((self.GetErrorMessage)(status.raw)).to_string_lossy(),
+            )
         };
         let kind = if code == NOT_IMPLEMENTED { ErrorKind::Unsupported } else { ErrorKind::Fallback };
         Error::new(kind, format!("ONNX Runtime says: {}", super::message::tidy(&message)))

@@ -1,7 +1,7 @@
 //! The node that a declared op would fill, from its binding read backwards.
 
 use opsmith_core::fallback::{self, Equivalent, Setting};
-use opsmith_core::op::{Attribute, AttributeSpec, Form, Kind};
+use opsmith_core::op::{Attribute, AttributeSpec, Kind};
 use opsmith_core::staging::OpCall;
 use opsmith_core::{Element, Result, Scalar, Tensor};
 use opsmith_onnx_format::PREFIX;
@@ -12,7 +12,8 @@ use crate::error;
 
 /// The first of the op's bindings that can say the call. One for the default opset comes before the others.
 pub(super) fn equivalent(call: &OpCall, ranks: &[usize]) -> Result<Equivalent> {
-    let mut bindings: Vec<Binding> = call.op().signature().onnx.iter().filter_map(|text| text.parse().ok()).collect();
+    let mut bindings: Vec<Binding> =
+        call.op().signature().onnx.iter().filter_map(|text| text.parse().ok()).collect();
     bindings.sort_by_key(|binding| !binding.opsets.contains(&DEFAULT_OPSET));
     let mut refusal = error!(Unsupported, "it is bound to no ONNX node");
     for binding in &bindings {
@@ -26,9 +27,11 @@ pub(super) fn equivalent(call: &OpCall, ranks: &[usize]) -> Result<Equivalent> {
 
 fn node(call: &OpCall, ranks: &[usize], binding: &Binding) -> Result<Equivalent> {
     let (signature, Binding { domain, op_type, opsets, .. }) = (call.op().signature(), binding);
-    let mut op = fallback::op(format!("{PREFIX}.{domain}{}{op_type}", if domain.is_empty() { "" } else { "::" }));
+    let mut op =
+        fallback::op(format!("{PREFIX}.{domain}{}{op_type}", if domain.is_empty() { "" } else { "::" }));
     let version = match domain.is_empty() {
-        true => Some(DEFAULT_OPSET.clamp(*opsets.start(), *opsets.end())).filter(|&version| version != DEFAULT_OPSET),
+        true => Some(DEFAULT_OPSET.clamp(*opsets.start(), *opsets.end()))
+            .filter(|&version| version != DEFAULT_OPSET),
         false => Some(*opsets.end()).filter(|&last| last != i64::MAX),
     };
     op = version.into_iter().fold(op, |op, version| op.at_version(version));
@@ -40,7 +43,8 @@ fn node(call: &OpCall, ranks: &[usize], binding: &Binding) -> Result<Equivalent>
         let source = binding.sources.iter().rfind(|source| source.attribute == spec.name);
         let otherwise = source.and_then(|source| source.otherwise.as_ref()).map(literal);
         // Where the node says nothing, the op gets this value. So here the node may say nothing.
-        let is_implied = otherwise.or_else(|| Some(spec.default_value?())).is_some_and(|implied| same(implied, value));
+        let is_implied =
+            otherwise.or_else(|| Some(spec.default_value?())).is_some_and(|implied| same(implied, value));
         match source.map_or(Some(Origin::Attribute(spec.name.to_owned())), |source| source.origin.clone()) {
             Some(Origin::Input(position)) => {
                 taken.push(position);
@@ -62,15 +66,26 @@ fn node(call: &OpCall, ranks: &[usize], binding: &Binding) -> Result<Equivalent>
         op = op.with("keepdims", call.axes().keeps()).with("noop_with_empty_axes", true);
         constants.push((1, Tensor::from_slice(&axes)));
     }
-    // Among the node's positions: those of absent inputs, and of attributes that are left unsaid.
-    let mut absent: Vec<_> =
-        taken.iter().copied().filter(|position| constants.iter().all(|constant| constant.0 != *position)).collect();
-    let positions = (0..).filter(|position| !taken.contains(position));
-    let optional = signature.inputs.iter().zip(call.arities()).zip(positions);
-    absent.extend(optional.filter(|((param, count), _)| param.form == Form::Optional && *count == 0).map(|(_, position)| position));
-    constants.sort_by_key(|constant| constant.0);
-    constants.iter_mut().for_each(|(position, _)| *position -= absent.iter().filter(|gap| **gap < *position).count());
-    Ok(Equivalent { op: absent.into_iter().fold(op, |op, position| op.without_input(position)), constants })
+    // Up to the last constant, a position that nothing fills is absent, as is that of an input which is left out.
+    let mut arities = call.arities();
+    let (mut absent, mut present, mut filled) = (Vec::new(), 0, Vec::new());
+    for position in 0.. {
+        let constant = constants.extract_if(.., |constant| constant.0 == position).next();
+        let count = match constant {
+            Some(_) => 1,
+            None if taken.contains(&position) => 0,
+            None if let Some(count) = arities.next() => count,
+            None if constants.is_empty() => break,
+            None => 0,
+        };
+        filled.extend(constant.map(|(_, tensor)| (present, tensor)));
+        absent.extend((count == 0).then_some(present + absent.len()));
+        present += count;
+    }
+    Ok(Equivalent {
+        op: absent.into_iter().fold(op, |op, position| op.without_input(position)),
+        constants: filled,
+    })
 }
 
 fn literal(literal: &Literal) -> Attribute<'_> {
@@ -85,7 +100,9 @@ fn literal(literal: &Literal) -> Attribute<'_> {
 /// Numbers of any sort are compared as a node would hold them.
 fn same(a: Attribute<'_>, b: Attribute<'_>) -> bool {
     match (a, b) {
-        (Attribute::Scalar(a), Attribute::Scalar(b)) if [a, b].iter().any(|number| matches!(number, Scalar::Float(_))) => {
+        (Attribute::Scalar(a), Attribute::Scalar(b))
+            if [a, b].iter().any(|number| matches!(number, Scalar::Float(_))) =>
+        {
             f32::from_scalar(a) == f32::from_scalar(b)
         }
         (Attribute::Scalar(a), Attribute::Scalar(b)) => i64::from_scalar(a) == i64::from_scalar(b),

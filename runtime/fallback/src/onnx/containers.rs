@@ -30,7 +30,8 @@ pub fn map(keys: &Tensor, values: &Tensor) -> Result<Tensor> {
 pub fn none() -> Result<Tensor> {
     let engine = own(&FallbackTensor::adopt(PREFIX, Tensor::scalar(false))?.into())?.engine;
     // SAFETY: it may be null.
-    unsafe { Value::new(engine, std::ptr::null_mut(), Some(Type::default().in_optional().to_opaque())) }.into_tensor()
+    unsafe { Value::new(engine, std::ptr::null_mut(), Some(Type::default().in_optional().to_opaque())) }
+        .into_tensor()
 }
 
 /// The items of a sequence, the keys and then the values of a map, or what an optional value holds.

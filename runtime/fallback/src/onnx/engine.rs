@@ -68,12 +68,14 @@ impl Engine {
         let threads = if own > 1 { own } else { default } as i32;
         // SAFETY: each call has the arguments that the header asks for.
         unsafe {
-            let options = Owned::new(api.get(|out| (api.CreateThreadingOptions)(out))?, api.ReleaseThreadingOptions);
+            let options =
+                Owned::new(api.get(|out| (api.CreateThreadingOptions)(out))?, api.ReleaseThreadingOptions);
             api.check((api.SetGlobalIntraOpNumThreads)(options.raw, threads))?;
             api.check((api.SetGlobalInterOpNumThreads)(options.raw, 1))?;
             api.check((api.SetGlobalSpinControl)(options.raw, 0))?;
-            let environment =
-                api.get(|out| (api.CreateEnvWithGlobalThreadPools)(WARNING, c"opsmith".as_ptr(), options.raw, out))?;
+            let environment = api.get(|out| {
+                (api.CreateEnvWithGlobalThreadPools)(WARNING, c"opsmith".as_ptr(), options.raw, out)
+            })?;
             api.check((api.DisableTelemetryEvents)(environment))?;
             let allocator = api.get(|out| (api.GetAllocatorWithDefaultOptions)(out))?;
             let host_memory = api.get(|out| (api.CreateCpuMemoryInfo)(0, 0, out))?;

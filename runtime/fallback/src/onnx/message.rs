@@ -5,7 +5,8 @@ pub(super) fn tidy(message: &str) -> String {
     let mut words = message.split_whitespace().peekable();
     let mut kept = Vec::new();
     while let Some(word) = words.next() {
-        let is_place = word.contains('/') && [".cc:", ".h:", ".cpp:"].iter().any(|ending| word.contains(ending));
+        let is_place =
+            word.contains('/') && [".cc:", ".h:", ".cpp:"].iter().any(|ending| word.contains(ending));
         if !is_place {
             kept.push(word);
             continue;
@@ -31,6 +32,9 @@ pub(super) fn tidy(message: &str) -> String {
 #[test]
 fn only_the_place_is_dropped() {
     let place = "/src/core/a.h:46 void n::F(const std::map<A, B>&, int (*)(int)) const [with T = float]";
-    assert_eq!(tidy(&format!("Status: {place} axis (3) is\nout of range")), "Status: axis (3) is out of range");
+    assert_eq!(
+        tidy(&format!("Status: {place} axis (3) is\nout of range")),
+        "Status: axis (3) is out of range"
+    );
     assert_eq!(tidy("a/b.cc:1 no signature"), "no signature");
 }

@@ -4,6 +4,7 @@ mod api;
 mod binding;
 mod containers;
 mod engine;
+mod infer;
 mod message;
 mod model;
 mod program;
@@ -15,16 +16,17 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use opsmith_core::fallback::{Equivalent, FallbackTensor, ForeignOp, Inferred, Input, Program, Region, Runtime};
+use opsmith_core::fallback::{
+    Equivalent, FallbackTensor, ForeignOp, Inferred, Input, Program, Region, Runtime,
+};
 use opsmith_core::op::OpDef;
 use opsmith_core::staging::OpCall;
 use opsmith_core::{DType, Result, Tensor};
 use opsmith_onnx_format::{PREFIX, Verbatim};
 
 pub use self::containers::{items, map, none, sequence};
-pub use self::engine::disable_telemetry;
 use self::engine::Engine;
-use self::session::Purpose;
+pub use self::engine::disable_telemetry;
 use self::value::Passed;
 pub use self::value::Value;
 use crate::library::Source;
@@ -79,12 +81,14 @@ impl Runtime for OnnxRuntime {
     }
 
     fn infer(&self, region: &Region, inputs: &[Input]) -> Result<Inferred> {
-        let session = program::open(self.0.engine()?, region, inputs, Purpose::Types)?;
-        Ok(Inferred { outputs: session.output_types, is_stateful: false })
+        Ok(Inferred { outputs: infer::output_types(self.0.engine()?, region, inputs)?, is_stateful: false })
     }
 
     /// One model has one version of each domain, and the functions of one file.
     fn group(&self, op: &ForeignOp) -> Option<u64> {
+        if self.0.engine().is_ok_and(|engine| program::is_newer(engine, op)) {
+            return None;
+        }
         let mut hasher = DefaultHasher::new();
         let file = op.definition::<Verbatim>().map(|verbatim| Arc::as_ptr(&verbatim.shared).addr());
         (model::opsets(op), file).hash(&mut hasher);

@@ -10,10 +10,11 @@ use opsmith_onnx_format::{Verbatim, attribute};
 use prost::Message;
 use prost::bytes::Bytes;
 
+use super::session::Purpose;
 use crate::error;
 
-/// The opset of an op that names none. Every library that is new enough to load has it.
-pub(super) const DEFAULT_OPSET: i64 = 24;
+/// The opset of an op that names none. From the next one on, the library lacks kernels for many old ops.
+pub(super) const DEFAULT_OPSET: i64 = 21;
 
 /// The first that has all that is written here.
 const IR_VERSION: i64 = 10;
@@ -46,7 +47,9 @@ pub(super) fn split(op: &ForeignOp) -> (&str, &str) {
 /// The versions that an op insists on.
 pub(super) fn opsets(op: &ForeignOp) -> Vec<(&str, i64)> {
     match op.definition::<Verbatim>() {
-        Some(verbatim) => verbatim.opsets.iter().map(|(domain, version)| (domain.as_str(), *version)).collect(),
+        Some(verbatim) => {
+            verbatim.opsets.iter().map(|(domain, version)| (domain.as_str(), *version)).collect()
+        }
         None => Vec::from_iter(op.version().map(|version| (split(op).0, version))),
     }
 }
@@ -58,20 +61,24 @@ fn encoded(message: &impl Message) -> Bytes {
 /// `names` with an empty one at each absent position.
 fn with_gaps(names: impl IntoIterator<Item = String>, absent: &[usize]) -> Vec<String> {
     let mut names = names.into_iter();
-    (0..).map_while(|position| if absent.contains(&position) { Some(String::new()) } else { names.next() }).collect()
+    (0..)
+        .map_while(|position| if absent.contains(&position) { Some(String::new()) } else { names.next() })
+        .collect()
 }
 
 impl Model {
-    /// With `keeps_names`, the library is told which extents are equal, so that it can say so of the outputs.
-    pub fn new(region: &Region, inputs: &[Input], opset: i64, keeps_names: bool) -> Result<Self> {
+    /// Only for types, the library is told which extents are equal, so that it can say so of the outputs.
+    pub fn new(region: &Region, inputs: &[Input], opset: i64, purpose: Purpose) -> Result<Self> {
         let mut graph = proto::Graph { name: OWN_DOMAIN.to_owned(), ..Default::default() };
         let mut given = Vec::new();
         for (number, input) in inputs.iter().enumerate() {
             match input {
-                Input::Constant(tensor) => graph.initializers.push(encoded(&proto::Tensor::of(value_name(number), tensor)?)),
+                Input::Constant(tensor) => {
+                    graph.initializers.push(encoded(&proto::Tensor::of(value_name(number), tensor)?))
+                }
                 Input::Given(ty) => {
                     let mut ty = Type::of(ty)?;
-                    if !keeps_names {
+                    if purpose.runs() {
                         ty.forget_names();
                     }
                     graph.inputs.push(encoded(&ValueInfo { name: value_name(number), ty: Some(ty) }));
@@ -85,12 +92,23 @@ impl Model {
         // A domain that is not listed has its newest version.
         let asked = region.steps.iter().flat_map(|step| opsets(&step.op));
         let versions: BTreeMap<_, _> = [("", opset), (OWN_DOMAIN, 1)].into_iter().chain(asked).collect();
-        let opsets: Vec<_> =
-            versions.into_iter().map(|(domain, version)| Opset { domain: domain.to_owned(), version }).collect();
+        let opsets: Vec<_> = versions
+            .into_iter()
+            .map(|(domain, version)| Opset { domain: domain.to_owned(), version })
+            .collect();
         let (mut functions, mut first_result) = (Vec::new(), inputs.len());
         for step in &region.steps {
             graph.nodes.push(encoded(&node(step, first_result, &opsets, &mut functions)?));
             first_result += step.results;
+        }
+        if purpose == Purpose::TypesInFunction {
+            let outputs: Vec<_> = region.outputs.iter().copied().map(value_name).collect();
+            let (inputs, nodes) =
+                ((0..inputs.len()).map(value_name).collect::<Vec<_>>(), std::mem::take(&mut graph.nodes));
+            let function =
+                proto::Function { inputs: inputs.clone(), outputs, nodes, ..own_function("Region", &opsets) };
+            graph.nodes.push(encoded(&call_of(&function, inputs, Vec::new())));
+            functions.push(encoded(&function));
         }
         let mut definitions = region.steps.iter().filter_map(|step| step.op.definition::<Verbatim>());
         let shared = definitions.find(|verbatim| verbatim.has_subgraphs).map(|verbatim| &verbatim.shared);
@@ -99,9 +117,14 @@ impl Model {
 
         let model = proto::Model { ir_version: IR_VERSION, graph: Some(encoded(&graph)), opsets, functions };
         if i32::try_from(model.encoded_len()).is_err() {
-            return Err(error!(Memory, "its attributes and constants take more than 2 GiB; pass them as inputs"));
+            return Err(error!(
+                Memory,
+                "its attributes and constants take more than 2 GiB; pass them as inputs"
+            ));
         }
-        let names = |numbers: &[usize]| numbers.iter().filter_map(|&number| CString::new(value_name(number)).ok()).collect();
+        let names = |numbers: &[usize]| {
+            numbers.iter().filter_map(|&number| CString::new(value_name(number)).ok()).collect()
+        };
         Ok(Self {
             bytes: model.encode_to_vec(),
             inputs: names(&given),
@@ -111,7 +134,12 @@ impl Model {
     }
 }
 
-fn node(step: &Step, first_result: usize, opsets: &[Opset], functions: &mut Vec<Bytes>) -> Result<proto::Node> {
+fn node(
+    step: &Step,
+    first_result: usize,
+    opsets: &[Opset],
+    functions: &mut Vec<Bytes>,
+) -> Result<proto::Node> {
     let (op, verbatim, (domain, op_type)) = (&step.op, step.op.definition::<Verbatim>(), split(&step.op));
     let own = op.attributes().iter().map(|(name, value)| attribute(name, value));
     let attributes = own.chain(verbatim.iter().flat_map(|verbatim| &verbatim.attributes).cloned().map(Ok));
@@ -123,7 +151,10 @@ fn node(step: &Step, first_result: usize, opsets: &[Opset], functions: &mut Vec<
     let parameters: Vec<_> = (0..listed).map(|position| format!("{OWN_DOMAIN}/input{position}")).collect();
     let wrapped = verbatim.filter(|verbatim| verbatim.has_subgraphs);
     let node = proto::Node {
-        inputs: with_gaps(if wrapped.is_some() { parameters.clone() } else { inputs.clone() }, op.absent_inputs()),
+        inputs: with_gaps(
+            if wrapped.is_some() { parameters.clone() } else { inputs.clone() },
+            op.absent_inputs(),
+        ),
         outputs: with_gaps(outputs.clone(), op.absent_results()),
         op_type: op_type.to_owned(),
         domain: domain.to_owned(),
@@ -134,16 +165,35 @@ fn node(step: &Step, first_result: usize, opsets: &[Opset], functions: &mut Vec<
 
     // A function gives the subgraphs the names that they had in their file, whatever else is in the region.
     let (attribute_names, attributes) = verbatim.outer_attributes.iter().cloned().unzip();
-    let name = format!("{op_type}{first_result}");
-    functions.push(encoded(&proto::Function {
-        name: name.clone(),
-        domain: OWN_DOMAIN.to_owned(),
+    let function = proto::Function {
         inputs: [&parameters, captures].concat(),
-        outputs: outputs.clone(),
+        outputs,
         attribute_names,
         nodes: vec![encoded(&node)],
+        ..own_function(&format!("{op_type}{first_result}"), opsets)
+    };
+    functions.push(encoded(&function));
+    Ok(call_of(&function, inputs, attributes))
+}
+
+fn own_function(name: &str, opsets: &[Opset]) -> proto::Function {
+    proto::Function {
+        name: name.to_owned(),
+        domain: OWN_DOMAIN.to_owned(),
         opsets: opsets.to_vec(),
         ..Default::default()
-    }));
-    Ok(proto::Node { inputs, outputs, op_type: name, domain: OWN_DOMAIN.to_owned(), attributes, ..Default::default() })
+    }
+}
+
+/// Its outputs have the names that they have in the function.
+fn call_of(function: &proto::Function, inputs: Vec<String>, attributes: Vec<Bytes>) -> proto::Node {
+    let proto::Function { outputs, name, domain, .. } = function;
+    proto::Node {
+        inputs,
+        outputs: outputs.clone(),
+        op_type: name.clone(),
+        domain: domain.clone(),
+        attributes,
+        ..Default::default()
+    }
 }

@@ -3,7 +3,7 @@
 use std::sync::OnceLock;
 
 use opsmith_core::cpu::Cpu;
-use opsmith_core::fallback::{self, Input, Region};
+use opsmith_core::fallback::{self, ForeignOp, Input, Region};
 use opsmith_core::{Error, ErrorKind, Result, Tensor};
 
 use super::engine::Engine;
@@ -24,7 +24,8 @@ pub(super) struct Program {
 
 impl Program {
     pub fn new(engine: &'static Engine, region: &Region, inputs: &[Input]) -> Result<Self> {
-        let program = Self { engine, region: region.clone(), inputs: inputs.to_vec(), sessions: Default::default() };
+        let program =
+            Self { engine, region: region.clone(), inputs: inputs.to_vec(), sessions: Default::default() };
         program.session()?;
         Ok(program)
     }
@@ -50,16 +51,41 @@ impl fallback::Program for Program {
     }
 }
 
+fn is_unknown(cause: &Error) -> bool {
+    cause.to_string().contains("No Op registered")
+}
+
+/// Whether [`open`] takes the op from another opset than the default one. The library looks for the op before its inputs.
+pub(super) fn is_newer(engine: &'static Engine, op: &ForeignOp) -> bool {
+    let probe = || {
+        Session::new(
+            engine,
+            &Model::new(&Region::of(op.clone(), 0, 1), &[], DEFAULT_OPSET, Purpose::Types)?,
+            Purpose::Types,
+        )
+    };
+    opsets(op).is_empty() && probe().is_err_and(|cause| is_unknown(&cause))
+}
+
 /// An op that names no version, and that is newer than the default opset, is taken from the first that has it.
-pub(super) fn open(engine: &'static Engine, region: &Region, inputs: &[Input], purpose: Purpose) -> Result<Session> {
-    let at = |opset| Session::new(engine, &Model::new(region, inputs, opset, purpose == Purpose::Types)?, purpose);
-    let is_unknown = |cause: &Error| cause.to_string().contains("No Op registered");
-    let may_rise = region.steps.iter().flat_map(|step| opsets(&step.op)).all(|(domain, _)| !domain.is_empty());
+pub(super) fn open(
+    engine: &'static Engine,
+    region: &Region,
+    inputs: &[Input],
+    purpose: Purpose,
+) -> Result<Session> {
+    let at = |opset| Session::new(engine, &Model::new(region, inputs, opset, purpose)?, purpose);
+    let may_rise =
+        region.steps.iter().flat_map(|step| opsets(&step.op)).all(|(domain, _)| !domain.is_empty());
     let opened = at(DEFAULT_OPSET).or_else(|first| {
         let later = (1..=MOST_LATER_OPSETS).take_while(|_| may_rise && is_unknown(&first));
-        let decided = later.map(|step| at(DEFAULT_OPSET + step)).find(|outcome| !outcome.as_ref().is_err_and(is_unknown));
+        let decided = later
+            .map(|step| at(DEFAULT_OPSET + step))
+            .find(|outcome| !outcome.as_ref().is_err_and(is_unknown));
         // Past the library's newest opset, the complaint is about that.
-        decided.filter(|outcome| !outcome.as_ref().is_err_and(|cause| cause.to_string().contains("opset"))).unwrap_or(Err(first))
+        decided
+            .filter(|outcome| !outcome.as_ref().is_err_and(|cause| cause.to_string().contains("opset")))
+            .unwrap_or(Err(first))
     });
     // Whatever the code, the library has not taken the op in this form.
     opened.map_err(|cause| match cause.kind() {

@@ -19,10 +19,18 @@ use super::value::{Passed, Value, opaque_part};
 pub(super) enum Purpose {
     /// Only its types are read.
     Types,
+    /// The same, with all its nodes in one function.
+    TypesInFunction,
     /// It runs on the caller's thread.
     Serial,
     /// It runs on the environment's one pool. A session with threads of its own would keep them when it is idle.
     Parallel,
+}
+
+impl Purpose {
+    pub fn runs(self) -> bool {
+        matches!(self, Self::Serial | Self::Parallel)
+    }
 }
 
 pub(super) struct Session {
@@ -40,7 +48,8 @@ impl Session {
         let api = &engine.api;
         // SAFETY: each call has the arguments that the header asks for, and the library copies the bytes.
         let session = unsafe {
-            let options = Owned::new(api.get(|out| (api.CreateSessionOptions)(out))?, api.ReleaseSessionOptions);
+            let options =
+                Owned::new(api.get(|out| (api.CreateSessionOptions)(out))?, api.ReleaseSessionOptions);
             // An arena would keep each session's peak for ever.
             api.check((api.DisableCpuMemArena)(options.raw))?;
             api.check((api.DisableMemPattern)(options.raw))?;
@@ -51,19 +60,21 @@ impl Session {
                 Purpose::Parallel => (api.DisablePerSessionThreads)(options.raw),
                 _ => (api.SetIntraOpNumThreads)(options.raw, 1),
             })?;
-            if purpose == Purpose::Types {
+            if !purpose.runs() {
                 api.check((api.SetSessionGraphOptimizationLevel)(options.raw, 0))?;
             }
             let (bytes, len) = (model.bytes.as_ptr(), model.bytes.len());
-            let raw = api.get(|out| (api.CreateSessionFromArray)(engine.environment, bytes, len, options.raw, out))?;
+            let raw = api
+                .get(|out| (api.CreateSessionFromArray)(engine.environment, bytes, len, options.raw, out))?;
             Owned::new(raw, api.ReleaseSession)
         };
         let output_type = |index| {
             // SAFETY: the session has this output, and gives its type to the caller.
             unsafe { type_info::read(api, &|out| (api.SessionGetOutputTypeInfo)(session.raw, index, out)) }
         };
-        let output_types: Vec<_> =
-            (0..model.outputs.len()).map(|index| Ok(output_type(index)?.to_value_type())).collect::<Result<_>>()?;
+        let output_types: Vec<_> = (0..model.outputs.len())
+            .map(|index| Ok(output_type(index)?.to_value_type()))
+            .collect::<Result<_>>()?;
         Ok(Self {
             engine,
             session,
@@ -93,8 +104,21 @@ impl Session {
         // a new value of the type that the session declares, in host memory since only the CPU is registered.
         let values: Few<_> = unsafe {
             let (names, inputs, session) = (names.as_ptr(), raws.as_ptr(), self.session.raw);
-            api.check((api.Run)(session, ptr::null_mut(), names, inputs, raws.len(), wanted.as_ptr(), wanted.len(), results.as_mut_ptr()))?;
-            results.into_iter().zip(&self.opaque).map(|(raw, ty)| Value::new(self.engine, raw, ty.clone())).collect()
+            api.check((api.Run)(
+                session,
+                ptr::null_mut(),
+                names,
+                inputs,
+                raws.len(),
+                wanted.as_ptr(),
+                wanted.len(),
+                results.as_mut_ptr(),
+            ))?;
+            results
+                .into_iter()
+                .zip(&self.opaque)
+                .map(|(raw, ty)| Value::new(self.engine, raw, ty.clone()))
+                .collect()
         };
         values.into_iter().map(Value::into_tensor).collect()
     }

@@ -28,7 +28,8 @@ pub(super) unsafe fn read(api: &Api, ask: &dyn Fn(*mut Raw) -> Status) -> Result
     let info = unsafe { Owned::new(api.get(ask)?, api.ReleaseTypeInfo) };
     // SAFETY: each cast is that for the kind, and gives a part of `info`. What the parts give is owned.
     unsafe {
-        let cast = |cast: unsafe extern "system" fn(Raw, *mut Raw) -> Status| api.get(|out| cast(info.raw, out));
+        let cast =
+            |cast: unsafe extern "system" fn(Raw, *mut Raw) -> Status| api.get(|out| cast(info.raw, out));
         Ok(match api.get(|out| (api.GetOnnxTypeFromTypeInfo)(info.raw, out))? {
             kind::TENSOR => tensor(api, cast(api.CastTypeInfoToTensorInfo)?)?,
             kind::SEQUENCE => {
@@ -41,9 +42,15 @@ pub(super) unsafe fn read(api: &Api, ask: &dyn Fn(*mut Raw) -> Status) -> Result
             }
             kind::MAP => {
                 let map = cast(api.CastTypeInfoToMapTypeInfo)?;
-                read(api, &|out| (api.GetMapValueType)(map, out))?.in_map(api.get(|out| (api.GetMapKeyType)(map, out))?)
+                read(api, &|out| (api.GetMapValueType)(map, out))?
+                    .in_map(api.get(|out| (api.GetMapKeyType)(map, out))?)
             }
-            _ => return Err(error!(Unsupported, "a value is sparse or of an unknown type; use a dense tensor")),
+            _ => {
+                return Err(error!(
+                    Unsupported,
+                    "a value is sparse or of an unknown type; use a dense tensor"
+                ));
+            }
         })
     }
 }
@@ -58,7 +65,8 @@ unsafe fn tensor(api: &Api, info: Raw) -> Result<Type> {
         api.check((api.GetDimensions)(info, extents.as_mut_ptr(), rank))?;
         api.check((api.GetSymbolicDimensions)(info, names.as_mut_ptr(), rank))?;
         let dims = extents.into_iter().zip(names).map(|(extent, name)| {
-            let name = (extent < 0 && !name.is_null()).then(|| CStr::from_ptr(name).to_string_lossy().into_owned());
+            let name =
+                (extent < 0 && !name.is_null()).then(|| CStr::from_ptr(name).to_string_lossy().into_owned());
             Dimension { value: (extent >= 0).then_some(extent), name: name.filter(|name| !name.is_empty()) }
         });
         let code = in_files(api.get(|out| (api.GetTensorElementType)(info, out))?);

@@ -67,8 +67,12 @@ impl Value {
     /// As there, and it is not null.
     pub(super) unsafe fn of_own_type(engine: &'static Engine, raw: Raw) -> Result<Self> {
         // SAFETY: the caller's promise.
-        let (value, ty) =
-            unsafe { (Self::new(engine, raw, None), type_info::read(&engine.api, &|out| (engine.api.GetTypeInfo)(raw, out))) };
+        let (value, ty) = unsafe {
+            (
+                Self::new(engine, raw, None),
+                type_info::read(&engine.api, &|out| (engine.api.GetTypeInfo)(raw, out)),
+            )
+        };
         Ok(Self { opaque: opaque_part(ty?.to_value_type()), ..value })
     }
 
@@ -81,12 +85,17 @@ impl Value {
     pub(super) fn is_present(&self) -> Result<bool> {
         let (api, raw) = (&self.engine.api, self.as_ptr());
         // SAFETY: it is a value, once it is not null.
-        Ok(self.opaque.is_none() || !raw.is_null() && api.get(|out| unsafe { (api.HasValue)(raw, out) })? != 0)
+        Ok(self.opaque.is_none()
+            || !raw.is_null() && api.get(|out| unsafe { (api.HasValue)(raw, out) })? != 0)
     }
 
     /// A host tensor's elements: shared if they are contiguous numbers, and otherwise copied.
     pub(super) fn of(engine: &'static Engine, tensor: &Tensor) -> Result<Self> {
-        if tensor.dtype() == DType::String { Self::copy_strings(engine, tensor) } else { Self::share(engine, tensor) }
+        if tensor.dtype() == DType::String {
+            Self::copy_strings(engine, tensor)
+        } else {
+            Self::share(engine, tensor)
+        }
     }
 
     fn share(engine: &'static Engine, tensor: &Tensor) -> Result<Self> {
@@ -94,25 +103,32 @@ impl Value {
         let (shape, code) = (signed(tensor.shape()), code_of(tensor.dtype()));
         let bytes = ptr::from_ref(tensor.view()?.as_bytes().expect("it is contiguous"));
         let (allocate, free, info) = (Loan::allocate, Loan::free, Loan::info);
-        let loan = Loan { version: Loan::VERSION, allocate, free, info, host_memory: engine.host_memory, tensor };
+        let loan =
+            Loan { version: Loan::VERSION, allocate, free, info, host_memory: engine.host_memory, tensor };
         let loan = Box::into_raw(Box::new(loan));
         // SAFETY: the loan's clone keeps the bytes alive and unwritten until the library frees it, and the
         // library writes no input. If it fails, it has not taken the loan.
         unsafe {
             let create = api.CreateTensorWithDataAndDeleterAsOrtValue;
-            let raw = api.get(|out| create(loan.cast(), bytes.cast(), bytes.len(), shape.as_ptr(), shape.len(), code, out));
+            let raw = api.get(|out| {
+                create(loan.cast(), bytes.cast(), bytes.len(), shape.as_ptr(), shape.len(), code, out)
+            });
             Ok(Self::new(engine, raw.inspect_err(|_| drop(Box::from_raw(loan)))?, None))
         }
     }
 
     fn copy_strings(engine: &'static Engine, tensor: &Tensor) -> Result<Self> {
-        let (api, shape, code, strings) = (&engine.api, signed(tensor.shape()), code_of(DType::String), tensor.strings()?);
+        let (api, shape, code, strings) =
+            (&engine.api, signed(tensor.shape()), code_of(DType::String), tensor.strings()?);
         // SAFETY: the value is new, has an element for each string, and gives a buffer of the length asked for.
         unsafe {
-            let raw = api.get(|out| (api.CreateTensorAsOrtValue)(engine.allocator, shape.as_ptr(), shape.len(), code, out))?;
+            let raw = api.get(|out| {
+                (api.CreateTensorAsOrtValue)(engine.allocator, shape.as_ptr(), shape.len(), code, out)
+            })?;
             let value = Self::new(engine, raw, None);
             for (index, string) in strings.into_iter().enumerate().filter(|(_, string)| !string.is_empty()) {
-                let buffer = api.get(|out| (api.GetResizedStringTensorElementBuffer)(raw, index, string.len(), out))?;
+                let buffer =
+                    api.get(|out| (api.GetResizedStringTensorElementBuffer)(raw, index, string.len(), out))?;
                 ptr::copy_nonoverlapping(string.as_ptr(), buffer, string.len());
             }
             Ok(value)
@@ -151,7 +167,9 @@ impl Handle for Value {
             _ if dtype == DType::String => return Ok(Contents::Strings { shape }),
             0 => &[],
             // SAFETY: a tensor in host memory has these bytes for as long as the value lives, and nothing writes them.
-            len => unsafe { slice::from_raw_parts(api.get(|out| (api.GetTensorMutableData)(self.as_ptr(), out))?, len) },
+            len => unsafe {
+                slice::from_raw_parts(api.get(|out| (api.GetTensorMutableData)(self.as_ptr(), out))?, len)
+            },
         };
         Ok(Contents::Dense { dtype, shape, bytes })
     }
@@ -165,7 +183,9 @@ impl Handle for Value {
         let len = api.get(|out| unsafe { (api.GetStringTensorDataLength)(raw, out) })?;
         let (mut bytes, mut starts) = (vec![0; len], vec![len; count + 1]);
         // SAFETY: as above, and both buffers have the sizes that are given.
-        api.check(unsafe { (api.GetStringTensorContent)(raw, bytes.as_mut_ptr(), len, starts.as_mut_ptr(), count) })?;
+        api.check(unsafe {
+            (api.GetStringTensorContent)(raw, bytes.as_mut_ptr(), len, starts.as_mut_ptr(), count)
+        })?;
         starts.array_windows().for_each(|&[start, end]| each(&bytes[start..end]));
         Ok(())
     }

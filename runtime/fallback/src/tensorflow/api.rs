@@ -122,9 +122,13 @@ impl<'a> Status<'a> {
         const UNIMPLEMENTED: c_int = 12;
         // SAFETY: its message lives until it is set again.
         let message = unsafe { CStr::from_ptr((self.api.TF_Message)(self.status.raw)) }.to_string_lossy();
-        let lacks_kernel = code == UNIMPLEMENTED || message.contains("Could not find device for node");
-        // What follows lists every kernel of the op.
-        let message = message.split("All kernels registered for op").next().unwrap_or_default().trim();
+        let lacks_kernel = code == UNIMPLEMENTED
+            || ["Could not find device for node", "not in the list of allowed values"]
+                .iter()
+                .any(|words| message.contains(words));
+        // What follows lists every kernel of the op, or its whole definition.
+        let ends = ["All kernels registered for op", "; NodeDef:"].map(|start| message.find(start));
+        let message = message[..ends.into_iter().flatten().min().unwrap_or(message.len())].trim();
         let kind = if lacks_kernel { ErrorKind::Unsupported } else { ErrorKind::Fallback };
         Error::new(kind, format!("TensorFlow says: {message}"))
     }

@@ -45,7 +45,10 @@ impl library::Engine for Engine {
         // SAFETY: the text is static.
         let version = unsafe { CStr::from_ptr((api.TF_Version)()) }.to_string_lossy();
         if version.split('.').map_while(|part| part.parse::<u32>().ok()).lt(OLDEST) {
-            return Err(format!("it is version {version}, but {}.{} or later is needed", OLDEST[0], OLDEST[1]));
+            return Err(format!(
+                "it is version {version}, but {}.{} or later is needed",
+                OLDEST[0], OLDEST[1]
+            ));
         }
         let context = new_context(&api).map_err(|cause| format!("it does not start ({cause})"))?;
         Ok(Self { api, context })
@@ -63,7 +66,9 @@ fn new_context(api: &Api) -> Result<Raw> {
     // SAFETY: each call has the arguments that the header asks for.
     unsafe {
         let options = Owned::new((api.TFE_NewContextOptions)(), api.TFE_DeleteContextOptions);
-        status.check(|status| (api.TFE_ContextOptionsSetConfig)(options.raw, config.as_ptr(), config.len(), status))?;
+        status.check(|status| {
+            (api.TFE_ContextOptionsSetConfig)(options.raw, config.as_ptr(), config.len(), status)
+        })?;
         status.check(|status| (api.TFE_NewContext)(options.raw, status))
     }
 }
@@ -82,7 +87,9 @@ impl Engine {
             let buffer = Owned::new((api.TF_NewBuffer)(), api.TF_DeleteBuffer);
             Status::new(api)
                 .check(|status| (api.TF_GraphGetOpDef)(graph.raw, name.as_ptr(), buffer.raw, status))
-                .map_err(|_| error!(Unsupported, "TensorFlow has no such op; use a name from `tf.raw_ops`"))?;
+                .map_err(|_| {
+                    error!(Unsupported, "TensorFlow has no such op; use a name from `tf.raw_ops`")
+                })?;
             let Buffer { data, len } = buffer.raw.cast::<Buffer>().read();
             OpDef::decode(std::slice::from_raw_parts(data, len))
         };

@@ -90,7 +90,11 @@ pub(super) fn new_handle(engine: &'static Engine, tensor: &Tensor, status: &Stat
         let texts = Box::into_raw(Box::new(Texts::of(engine, &tensor.strings()?)));
         // SAFETY: the box is alive.
         let elements = unsafe { &(*texts).1 };
-        (ptr::slice_from_raw_parts(elements.as_ptr().cast(), size_of_val(&**elements)), release::<Texts>, texts.cast())
+        (
+            ptr::slice_from_raw_parts(elements.as_ptr().cast(), size_of_val(&**elements)),
+            release::<Texts>,
+            texts.cast(),
+        )
     } else {
         let dense = tensor.contiguous()?;
         let bytes = ptr::from_ref(dense.view()?.as_bytes().expect("it is contiguous"));
@@ -101,12 +105,19 @@ pub(super) fn new_handle(engine: &'static Engine, tensor: &Tensor, status: &Stat
     // SAFETY: the bytes are the elements of this shape, and the owner keeps them alive and unwritten until
     // TensorFlow releases it. TensorFlow reuses only memory that it has allocated itself.
     unsafe {
-        let made = (api.TF_NewTensor)(code, shape.as_ptr(), shape.len() as i32, data, bytes.len(), release, owner);
+        let made =
+            (api.TF_NewTensor)(code, shape.as_ptr(), shape.len() as i32, data, bytes.len(), release, owner);
         let made = Owned::new(made, api.TF_DeleteTensor);
         if made.raw.is_null() {
-            return Err(error!(Memory, "TensorFlow cannot hold a tensor of shape {shape:?}; use a smaller one"));
+            return Err(error!(
+                Memory,
+                "TensorFlow cannot hold a tensor of shape {shape:?}; use a smaller one"
+            ));
         }
-        Ok(Owned::new(status.check(|status| (api.TFE_NewTensorHandle)(made.raw, status))?, api.TFE_DeleteTensorHandle))
+        Ok(Owned::new(
+            status.check(|status| (api.TFE_NewTensorHandle)(made.raw, status))?,
+            api.TFE_DeleteTensorHandle,
+        ))
     }
 }
 
@@ -143,7 +154,9 @@ impl TensorHandle {
         let api = &self.engine.api;
         // SAFETY: a `TF_Tensor` is contiguous, on the host, and keeps its memory.
         unsafe {
-            let shape: Dims = (0..(api.TF_NumDims)(tensor.raw)).map(|axis| (api.TF_Dim)(tensor.raw, axis) as usize).collect();
+            let shape: Dims = (0..(api.TF_NumDims)(tensor.raw))
+                .map(|axis| (api.TF_Dim)(tensor.raw, axis) as usize)
+                .collect();
             let (data, len) = ((api.TF_TensorData)(tensor.raw), element_count(&shape)? * per_element);
             if len > 0 && data.is_null() {
                 return Err(error!(Fallback, "TensorFlow gave a tensor that was never initialised"));
@@ -160,7 +173,11 @@ impl Handle for TensorHandle {
             Ok((dtype, ref tensor)) => {
                 // SAFETY: an element is at least this many bytes.
                 let (shape, bytes) = unsafe { self.read(tensor, dtype.size()) }?;
-                Ok(if dtype == DType::String { Contents::Strings { shape } } else { Contents::Dense { dtype, shape, bytes } })
+                Ok(if dtype == DType::String {
+                    Contents::Strings { shape }
+                } else {
+                    Contents::Dense { dtype, shape, bytes }
+                })
             }
         }
     }
@@ -173,7 +190,11 @@ impl Handle for TensorHandle {
         unsafe {
             for text in self.read::<Text>(tensor, 1)?.1 {
                 let len = (api.TF_StringGetSize)(text);
-                each(if len == 0 { &[] } else { slice::from_raw_parts((api.TF_StringGetDataPointer)(text), len) });
+                each(if len == 0 {
+                    &[]
+                } else {
+                    slice::from_raw_parts((api.TF_StringGetDataPointer)(text), len)
+                });
             }
         }
         Ok(())

@@ -31,7 +31,13 @@ pub(super) fn result_types(engine: &Engine, op: &Described, inputs: &[Input]) ->
 
 impl Graph<'_> {
     /// `inputs` are of this graph, and as many as `lists` says the op takes.
-    fn add(&mut self, op: &CStr, attributes: &[(CString, Vec<u8>)], lists: &[Option<usize>], mut inputs: &[Output]) -> Result<Raw> {
+    fn add(
+        &mut self,
+        op: &CStr,
+        attributes: &[(CString, Vec<u8>)],
+        lists: &[Option<usize>],
+        mut inputs: &[Output],
+    ) -> Result<Raw> {
         let (api, name) = (&self.engine.api, c_text(&format!("node{}", self.nodes))?);
         let status = Status::new(api);
         self.nodes += 1;
@@ -46,7 +52,15 @@ impl Graph<'_> {
                 }
             }
             let set = attributes.iter().try_for_each(|(name, value)| {
-                status.check(|status| (api.TF_SetAttrValueProto)(description, name.as_ptr(), value.as_ptr(), value.len(), status))
+                status.check(|status| {
+                    (api.TF_SetAttrValueProto)(
+                        description,
+                        name.as_ptr(),
+                        value.as_ptr(),
+                        value.len(),
+                        status,
+                    )
+                })
             });
             set.and(status.check(|status| (api.TF_FinishOperation)(description, status)))
         }
@@ -58,14 +72,29 @@ impl Graph<'_> {
             Input::Constant(tensor) => (c"Const", code_of(tensor.dtype()), c"value", tensor_value(tensor)?),
             Input::Given(ty) => {
                 let shape = match ty {
-                    ValueType::Tensor { shape: Some(shape), .. } => Shape::of(&shape.iter().map(extent).collect::<Vec<_>>()),
+                    ValueType::Tensor { shape: Some(shape), .. } => {
+                        Shape::of(&shape.iter().map(extent).collect::<Vec<_>>())
+                    }
                     _ => Shape { has_unknown_rank: true, ..Shape::default() },
                 };
-                (c"Placeholder", code_of_type(ty)?, c"shape", AttrValue { shape: Some(shape), ..Default::default() })
+                (
+                    c"Placeholder",
+                    code_of_type(ty)?,
+                    c"shape",
+                    AttrValue { shape: Some(shape), ..Default::default() },
+                )
             }
         };
         let attributes = [(c"dtype", AttrValue { dtype: Some(dtype), ..Default::default() }), (name, value)];
-        Ok(Output(self.add(op, &attributes.map(|(name, value)| (name.to_owned(), value.encode_to_vec())), &[], &[])?, 0))
+        Ok(Output(
+            self.add(
+                op,
+                &attributes.map(|(name, value)| (name.to_owned(), value.encode_to_vec())),
+                &[],
+                &[],
+            )?,
+            0,
+        ))
     }
 
     fn type_of(&self, output: Output) -> Result<ValueType> {
@@ -80,7 +109,9 @@ impl Graph<'_> {
             let rank = status.check(|status| (api.TF_GraphGetTensorNumDims)(graph, output, status))?;
             let Ok(len) = usize::try_from(rank) else { return Ok(ValueType::Tensor { dtype, shape: None }) };
             let mut extents = vec![0; len];
-            status.check(|status| (api.TF_GraphGetTensorShape)(graph, output, extents.as_mut_ptr(), rank, status))?;
+            status.check(|status| {
+                (api.TF_GraphGetTensorShape)(graph, output, extents.as_mut_ptr(), rank, status)
+            })?;
             let size = |extent: i64| extent.try_into().map_or(Size::Unknown, Size::Fixed);
             Ok(ValueType::Tensor { dtype, shape: Some(extents.into_iter().map(size).collect()) })
         }

@@ -62,8 +62,10 @@ fn adopt(engine: &'static Engine, tensor: &Tensor) -> Result<FallbackTensor> {
     let status = Status::new(&engine.api);
     match Passed::new(engine, tensor, &status)? {
         Passed::Own(_) => Ok(tensor.as_fallback().expect("it has a handle")),
-        // SAFETY: the engine has just made it.
-        Passed::Made(handle) => FallbackTensor::from_handle(unsafe { TensorHandle::new(engine, handle, &status) }?),
+        Passed::Made(handle) => {
+            // SAFETY: the engine has just made it.
+            FallbackTensor::from_handle(unsafe { TensorHandle::new(engine, handle, &status) }?)
+        }
     }
 }
 

@@ -69,8 +69,10 @@ fn regions(graph: &Graph) -> Result<Vec<Vec<NodeId>>> {
     }
     for id in order.into_iter().filter(|id| places[id.index()].1.is_some()) {
         // A node with no input, such as a constant of a foreign type, goes with its first users.
-        let users = graph.outputs(id).flat_map(|output| graph.users(output)).map(|(user, _)| places[user.index()]);
-        let first = users.min().filter(|first| graph[id].inputs().is_empty() && first.1 == places[id.index()].1);
+        let users =
+            graph.outputs(id).flat_map(|output| graph.users(output)).map(|(user, _)| places[user.index()]);
+        let first =
+            users.min().filter(|first| graph[id].inputs().is_empty() && first.1 == places[id.index()].1);
         regions.entry(first.unwrap_or(places[id.index()])).or_default().push(id);
     }
     Ok(regions.into_values().collect())

@@ -52,7 +52,8 @@ pub(crate) fn decode(bytes: Vec<u8>, folder: Option<&Folder>) -> Result<File> {
         functions: model.functions.iter().map(detached).collect(),
         folder: folder.map(|folder| folder.opened.clone()),
     };
-    let functions = model.functions.into_iter().map(|function| decoder.function(function)).collect::<Result<_>>()?;
+    let functions =
+        model.functions.into_iter().map(|function| decoder.function(function)).collect::<Result<_>>()?;
     Ok(File { graph, opsets: opsets(model.opsets), functions, shared: Arc::new(shared) })
 }
 
@@ -101,7 +102,8 @@ impl Decoder<'_> {
         }
         let proto: proto::Graph = parse(bytes)?;
         let sparse = proto.sparse_initializers.into_iter().map(read_sparse);
-        let initializers = proto.initializers.into_iter().map(|bytes| read_held(bytes, self.folder)).chain(sparse);
+        let initializers =
+            proto.initializers.into_iter().map(|bytes| read_held(bytes, self.folder)).chain(sparse);
         let initializers: Vec<_> = initializers
             .map(|read| {
                 read.and_then(|(name, value)| Ok((named(name, "the name of an initializer")?, value)))
@@ -179,11 +181,16 @@ impl Decoder<'_> {
             kind::GRAPH => {
                 // The graphs inside this one share its copy.
                 let bytes = if depth == 0 { detached(&bytes) } else { bytes };
-                Attribute::Graph(self.graph(parse::<proto::Attribute>(bytes.clone())?.graph, depth + 1)?, bytes)
+                Attribute::Graph(
+                    self.graph(parse::<proto::Attribute>(bytes.clone())?.graph, depth + 1)?,
+                    bytes,
+                )
             }
             kind::FLOATS => Attribute::Floats(proto.floats),
             kind::INTS => Attribute::Ints(proto.ints),
-            kind::TEXTS if let Some(texts) = proto.texts.iter().map(text).collect() => Attribute::Texts(texts),
+            kind::TEXTS if let Some(texts) = proto.texts.iter().map(text).collect() => {
+                Attribute::Texts(texts)
+            }
             _ => Attribute::Other(detached(&bytes)),
         };
         Ok((named(proto.name, "the name of an attribute")?, value))

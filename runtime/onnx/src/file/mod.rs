@@ -15,8 +15,8 @@ use rustc_hash::FxHashMap;
 
 pub(crate) use self::decode::{decode, parse};
 pub(crate) use self::external::Folder;
-pub(crate) use self::tensor::{dtype_of, read_held};
 pub use self::tensor::read_tensor;
+pub(crate) use self::tensor::{dtype_of, read_held};
 
 /// How deeply a model's subgraphs and functions may nest.
 pub const MAX_NESTING: usize = 32;
@@ -140,10 +140,17 @@ impl File {
     /// Whether a node at any depth has this [full type](Node::full_type).
     pub fn has_node_of(&self, op_type: &str) -> bool {
         fn has(graph: &Graph, op_type: &str) -> bool {
-            graph.nodes.iter().any(|node| node.full_type() == op_type || node.subgraphs().any(|inner| has(inner, op_type)))
+            graph
+                .nodes
+                .iter()
+                .any(|node| node.full_type() == op_type || node.subgraphs().any(|inner| has(inner, op_type)))
         }
 
-        self.functions.values().map(|function| &function.body).chain([&self.graph]).any(|graph| has(graph, op_type))
+        self.functions
+            .values()
+            .map(|function| &function.body)
+            .chain([&self.graph])
+            .any(|graph| has(graph, op_type))
     }
 }
 

@@ -46,8 +46,8 @@ fn convert(mut proto: proto::Tensor, folder: Option<&Folder>) -> Result<Held> {
         })?;
     let len = element_count(&shape)?;
     if proto.location == EXTERNAL {
-        let folder =
-            folder.ok_or_else(|| error!(File, "its data is in another file; load the model from its path"))?;
+        let folder = folder
+            .ok_or_else(|| error!(File, "its data is in another file; load the model from its path"))?;
         let bits = ElementType::of(proto.data_type.into()).map_or(0, |known| known.bits);
         proto.raw = Some(folder.read(&proto.external, len.saturating_mul(bits).div_ceil(8))?.into());
         (proto.location, proto.external) = Default::default();
@@ -56,7 +56,12 @@ fn convert(mut proto: proto::Tensor, folder: Option<&Folder>) -> Result<Held> {
         Ok(dtype) => elements(proto, dtype, &shape).map(Ok),
         Err(cause) => {
             let tensor = proto.encode_to_vec().into();
-            let attribute = proto::Attribute { name: "value".to_owned(), kind: kind::TENSOR, tensor, ..Default::default() };
+            let attribute = proto::Attribute {
+                name: "value".to_owned(),
+                kind: kind::TENSOR,
+                tensor,
+                ..Default::default()
+            };
             Ok(Err(Arc::new(Unheld { cause, attribute: attribute.encode_to_vec().into() })))
         }
     }
@@ -65,8 +70,12 @@ fn convert(mut proto: proto::Tensor, folder: Option<&Folder>) -> Result<Held> {
 /// Reads a `SparseTensorProto` just far enough to hand it on.
 pub(super) fn read_sparse(sparse_tensor: Bytes) -> Result<(String, Held)> {
     let name = parse::<proto::SparseTensor>(sparse_tensor.clone())?.values.unwrap_or_default().name;
-    let attribute =
-        proto::Attribute { name: "sparse_value".to_owned(), kind: kind::SPARSE_TENSOR, sparse_tensor, ..Default::default() };
+    let attribute = proto::Attribute {
+        name: "sparse_value".to_owned(),
+        kind: kind::SPARSE_TENSOR,
+        sparse_tensor,
+        ..Default::default()
+    };
     let cause = error!(Unsupported, "it reads a sparse tensor; export that as a dense one");
     Ok((name, Err(Arc::new(Unheld { cause, attribute: attribute.encode_to_vec().into() }))))
 }
@@ -81,10 +90,12 @@ fn elements(proto: proto::Tensor, dtype: DType, shape: &[usize]) -> Result<Tenso
         )),
     };
     if dtype == DType::String {
-        return check(proto.strings.len(), len, "strings").and_then(|()| Tensor::from_strings(proto.strings, shape));
+        return check(proto.strings.len(), len, "strings")
+            .and_then(|()| Tensor::from_strings(proto.strings, shape));
     }
     if let Some(raw) = &proto.raw {
-        return check(raw.len(), len * dtype.size(), "bytes").and_then(|()| Tensor::from_bytes(dtype, shape, raw));
+        return check(raw.len(), len * dtype.size(), "bytes")
+            .and_then(|()| Tensor::from_bytes(dtype, shape, raw));
     }
     fn listed<E: Element>(elements: impl IntoIterator<Item = E>) -> Tensor {
         Tensor::from_slice(&elements.into_iter().collect::<Vec<_>>())

@@ -20,13 +20,11 @@ pub(super) fn import<'a>(
             inputs.iter().map(|input| Value { content: Content::Tensor(input.clone()), sources }).collect();
         importer.subgraph(node.graph(name)?, inputs, scope)
     };
-    let tensors = |name: &str, inputs: &[Tensor]| {
-        match run(name, inputs)? {
-            outputs if outputs.iter().any(Value::is_opaque) => {
-                Err(node.unsupported("its subgraph gives a value that only the fallback can read"))
-            }
-            outputs => outputs.iter().map(Value::to_tensor).collect(),
+    let tensors = |name: &str, inputs: &[Tensor]| match run(name, inputs)? {
+        outputs if outputs.iter().any(Value::is_opaque) => {
+            Err(node.unsupported("its subgraph gives a value that only the fallback can read"))
         }
+        outputs => outputs.iter().map(Value::to_tensor).collect(),
     };
     let outputs = match node.op_type() {
         "If" => {

@@ -48,7 +48,7 @@ impl Fallback {
 pub(crate) fn obstacle() -> Option<String> {
     let context = Context::current();
     if !context.allows_fallback() {
-        return Some("the fallback is turned off".to_owned());
+        return Some("it is turned off".to_owned());
     }
     context.fallback_runtime(PREFIX).and_then(|runtime| runtime.load()).err().map(|cause| cause.to_string())
 }
@@ -62,8 +62,10 @@ pub(super) fn import(file: &File, node: &Node<'_>, scope: &Scope<'_, '_>) -> Res
         _ => value.to_tensor(),
     };
     let mut inputs = node.values().iter().flatten().map(tensor).collect::<Result<Vec<_>>>()?;
-    let attributes = node.attributes.iter().map(|(name, value)| encoded(name, value)).collect::<Result<_>>()?;
-    let mut verbatim = Verbatim { attributes, has_subgraphs: source.subgraphs().next().is_some(), ..plain.clone() };
+    let attributes =
+        node.attributes.iter().map(|(name, value)| encoded(name, value)).collect::<Result<_>>()?;
+    let mut verbatim =
+        Verbatim { attributes, has_subgraphs: source.subgraphs().next().is_some(), ..plain.clone() };
     for name in source.subgraphs().flat_map(|graph| &graph.free_names) {
         if let Some(value) = scope.get(name).filter(|_| !verbatim.captures.contains(name)) {
             inputs.push(tensor(value)?);
@@ -77,12 +79,16 @@ pub(super) fn import(file: &File, node: &Node<'_>, scope: &Scope<'_, '_>) -> Res
     let [domain, op_type, _] = &source.kind;
     let name = format!("{PREFIX}.{domain}{}{op_type}", if domain.is_empty() { "" } else { "::" });
     let absent_inputs = (0..node.input_count()).filter(|&position| node.values()[position].is_none());
-    let (present, absent): (Vec<_>, Vec<_>) = (0..node.output_count()).partition(|&position| node.has_output(position));
+    let (present, absent): (Vec<_>, Vec<_>) =
+        (0..node.output_count()).partition(|&position| node.has_output(position));
     let op = absent_inputs.fold(fallback::op(name), |op, position| op.without_input(position));
     let op = absent.into_iter().fold(op, |op, position| op.without_result(position));
     let results = op.defined_by(Arc::new(verbatim)).call_all(&inputs, present.len())?;
     let mut outputs = vec![Content::Missing; node.output_count()];
-    present.into_iter().zip(results).for_each(|(position, result)| outputs[position] = Content::Tensor(result));
+    present
+        .into_iter()
+        .zip(results)
+        .for_each(|(position, result)| outputs[position] = Content::Tensor(result));
     Ok(outputs)
 }
 
@@ -104,7 +110,10 @@ fn encoded(name: &str, value: &Attribute) -> Result<Bytes> {
         Attribute::Tensor(Err(unheld)) => return Ok(renamed(&unheld.attribute, name)),
         Attribute::Graph(_, bytes) | Attribute::Other(bytes) => return Ok(renamed(bytes, name)),
         Attribute::Reference(outer) => {
-            return Err(crate::error!(File, "it refers to an attribute {outer:?} that is only a reference itself"));
+            return Err(crate::error!(
+                File,
+                "it refers to an attribute {outer:?} that is only a reference itself"
+            ));
         }
     };
     attribute(name, &setting)

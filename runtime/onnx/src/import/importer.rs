@@ -52,7 +52,12 @@ pub(super) struct Scope<'s, 'a> {
 }
 
 /// `bound` and `uses` are by input of the file.
-pub(crate) fn import(file: &File, bound: &[Option<Tensor>], uses: &[Use], forced: &Forced) -> Result<Outcome> {
+pub(crate) fn import(
+    file: &File,
+    bound: &[Option<Tensor>],
+    uses: &[Use],
+    forced: &Forced,
+) -> Result<Outcome> {
     let importer = Importer {
         file,
         forced,
@@ -120,12 +125,17 @@ impl<'a> Importer<'a> {
         };
         let outputs = self.run(&self.file.graph, inputs.collect(), root)?;
         let output = |(value, port): (&Value, &file::Port)| match (value.to_tensor()?, port.dtype) {
-            (tensor, Some(declared)) if ![tensor.dtype(), DType::Opaque].contains(&declared) && tensor.dtype() != DType::Opaque => Err(error!(
-                File,
-                "the output {:?} is declared as {declared}, but it is {}; export the model again",
-                port.name,
-                tensor.dtype()
-            )),
+            (tensor, Some(declared))
+                if ![tensor.dtype(), DType::Opaque].contains(&declared)
+                    && tensor.dtype() != DType::Opaque =>
+            {
+                Err(error!(
+                    File,
+                    "the output {:?} is declared as {declared}, but it is {}; export the model again",
+                    port.name,
+                    tensor.dtype()
+                ))
+            }
             (tensor, _) => Ok(tensor),
         };
         outputs.iter().zip(&self.file.graph.outputs).map(output).collect()
@@ -262,7 +272,9 @@ impl<'a> Importer<'a> {
 
     /// `native` is why no op fills the node. A mix of dtypes that the ops refuse may still be one that ONNX allows.
     fn fall_back(&self, node: &Node<'a>, scope: &Scope<'_, 'a>, native: Error) -> Result<Vec<Content>> {
-        if !matches!(native.kind(), ErrorKind::Unsupported | ErrorKind::DType) || self.fallback.obstacle().is_some() {
+        if !matches!(native.kind(), ErrorKind::Unsupported | ErrorKind::DType)
+            || self.fallback.obstacle().is_some()
+        {
             return Err(native);
         }
         match foreign::import(self.file, node, scope) {

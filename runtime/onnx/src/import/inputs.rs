@@ -106,7 +106,9 @@ pub(crate) fn learn(uses: &mut [Use], given: &Given<'_>, needed: InputSet) -> Re
     let mut has_learnt = false;
     for (position, (how, input)) in uses.iter_mut().zip(given).enumerate() {
         let Some(input) = input.filter(|_| how.is_argument()) else { continue };
-        let is_needed = needed.union(InputSet::of(position)) == needed && input.len() <= MOST_KNOWN_ELEMENTS && input.dtype().is_element();
+        let is_needed = needed.union(InputSet::of(position)) == needed
+            && input.len() <= MOST_KNOWN_ELEMENTS
+            && input.dtype().is_element();
         if lacks_shapes || is_needed {
             *how =
                 if lacks_shapes { Use::Shaped(input.shape().to_vec()) } else { Use::Known(on_host(input)?) };
@@ -121,7 +123,10 @@ pub(super) fn arguments<'a>(ports: &'a [Port], uses: &[Use]) -> Result<Result<Ve
     let (mut arguments, mut symbols) = (Vec::new(), FxHashMap::default());
     for (port, how) in ports.iter().zip(uses).filter(|(_, how)| how.is_argument()) {
         let dtype = port.dtype.ok_or_else(|| {
-            error!(Unsupported, "the input {:?} is sparse, or has no type; export it as a dense tensor", port.name)
+            error!(
+                Unsupported,
+                "the input {:?} is sparse, or has no type; export it as a dense tensor", port.name
+            )
         })?;
         let mut extent = |size: &'a Size| match (size, name_of(size)) {
             (&Size::Fixed(extent), _) => Extent::Fixed(extent),

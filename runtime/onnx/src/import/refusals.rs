@@ -98,7 +98,9 @@ impl Refusals {
         if let Some(more @ 1..) = self.groups.len().checked_sub(MOST_LISTED) {
             _ = write!(text, "\n  and {more} more");
         }
-        let obstacle = obstacle.map(|cause| format!("\nThe fallback cannot run them, since {cause}")).unwrap_or_default();
+        let obstacle = obstacle
+            .map(|cause| format!("\nThe fallback cannot run them, since {cause}"))
+            .unwrap_or_default();
         Err(error!(
             Unsupported,
             "the model has nodes that are not supported:{text}\nTo fill one, declare an op with `onnx = \"{example}\"`, in #[op(..)] or in \

@@ -64,7 +64,10 @@ pub fn data_sets(folder: &Path, model: &Model) -> Result<Vec<DataSet>> {
         let inputs = numbered(&path, "input", &required)?.into_iter().enumerate().map(named).collect();
         Ok(DataSet {
             inputs,
-            outputs: numbered(&path, "output", &model.outputs().iter().collect::<Vec<_>>())?.into_iter().map(|(_, tensor)| tensor).collect(),
+            outputs: numbered(&path, "output", &model.outputs().iter().collect::<Vec<_>>())?
+                .into_iter()
+                .map(|(_, tensor)| tensor)
+                .collect(),
             path,
         })
     };
@@ -76,7 +79,8 @@ fn numbered(folder: &Path, kind: &str, ports: &[&Port]) -> Result<Vec<(String, T
         let bytes = fs::read(&path).map_err(|cause| error!(File, "cannot read {path:?}: {cause}"))?;
         let declared = ports.get(position).and_then(|port| port.opaque.clone());
         let ty = declared.map_or(Ok(Type::default()), |ty| Type::of(&ValueType::Opaque(ty)))?;
-        opaque::read(bytes.into(), &ty).map_err(|cause| Error::new(cause.kind(), format!("{path:?}: {cause}")))
+        opaque::read(bytes.into(), &ty)
+            .map_err(|cause| Error::new(cause.kind(), format!("{path:?}: {cause}")))
     };
     (0..)
         .map(|number| folder.join(format!("{kind}_{number}.pb")))
@@ -121,7 +125,11 @@ impl Tolerance {
             if found.len() != expected.len() {
                 return Ok(Some(format!("holds {} tensors, not {}", found.len(), expected.len())));
             }
-            return found.iter().zip(&expected).find_map(|(a, b)| self.difference(a, b).transpose()).transpose();
+            return found
+                .iter()
+                .zip(&expected)
+                .find_map(|(a, b)| self.difference(a, b).transpose())
+                .transpose();
         }
         if (found.dtype(), found.shape()) != (expected.dtype(), expected.shape()) {
             return Ok(Some(format!(

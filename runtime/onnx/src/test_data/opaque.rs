@@ -16,7 +16,10 @@ use crate::{error, import};
 pub(super) fn read(bytes: Bytes, ty: &Type) -> Result<(String, Tensor)> {
     let Some(container) = ty.sequence.as_ref().or(ty.optional.as_ref()) else {
         if ty.map.is_some() {
-            return Err(error!(Unsupported, "a map cannot be read from test data; run the model from a program"));
+            return Err(error!(
+                Unsupported,
+                "a map cannot be read from test data; run the model from a program"
+            ));
         }
         let (name, held) = read_held(bytes, None)?;
         return Ok((name, held.or_else(|unheld| import::constant(&unheld, Verbatim::default()))?));
@@ -27,10 +30,17 @@ pub(super) fn read(bytes: Bytes, ty: &Type) -> Result<(String, Tensor)> {
     let items = items.collect::<Result<Vec<_>>>()?;
     let maker = match (ty.sequence.is_some(), items.is_empty()) {
         (true, false) => op("onnx.SequenceConstruct"),
-        (true, true) => op("onnx.SequenceEmpty").with("dtype", element.tensor.map_or(0, |tensor| tensor.data_type)),
+        (true, true) => {
+            op("onnx.SequenceEmpty").with("dtype", element.tensor.map_or(0, |tensor| tensor.data_type))
+        }
         (false, false) => op("onnx.Optional"),
         (false, true) => {
-            let attribute = proto::Attribute { name: "type".to_owned(), kind: kind::TYPE, ty: Some(element), ..Default::default() };
+            let attribute = proto::Attribute {
+                name: "type".to_owned(),
+                kind: kind::TYPE,
+                ty: Some(element),
+                ..Default::default()
+            };
             let attributes = vec![attribute.encode_to_vec().into()];
             op("onnx.Optional").defined_by(Arc::new(Verbatim { attributes, ..Verbatim::default() }))
         }

@@ -44,10 +44,14 @@ const COMPLETE: [&str; 29] = [
     "upsample",
 ];
 
+/// ONNX Runtime itself fails these: it rounds otherwise, draws other random numbers, or lacks a form of the op.
+const DISPUTED: [&str; 5] = ["convinteger_with_padding", "dft", "INT4", "stft", "training_dropout"];
+
 /// Why each case was refused, or `None` if it passed. `CASES=word` runs only the cases whose names hold it, and
 /// prints those reasons.
 fn run_cases(allows_fallback: bool) -> BTreeMap<String, Option<String>> {
-    let (filter, context) = (env::var("CASES").ok(), Context::builder().allow_fallback(allows_fallback).build().unwrap());
+    let (filter, context) =
+        (env::var("CASES").ok(), Context::builder().allow_fallback(allows_fallback).build().unwrap());
     let (mut outcomes, mut faults) = (BTreeMap::new(), Vec::new());
     for folder in fs::read_dir(crate::data("node")).unwrap().map(|entry| entry.unwrap().path()) {
         let name = folder.file_name().unwrap().to_str().unwrap().trim_start_matches("test_").to_owned();
@@ -62,6 +66,9 @@ fn run_cases(allows_fallback: bool) -> BTreeMap<String, Option<String>> {
                 filter.iter().for_each(|_| println!("{name}: {reason}"));
                 outcomes.insert(name, Some(reason));
             }
+            Ok(other) if allows_fallback && DISPUTED.iter().any(|part| name.contains(part)) => {
+                outcomes.insert(name, Some(format!("{other:?}")));
+            }
             other => faults.push(format!("{name}: {other:?}")),
         }
     }
@@ -71,7 +78,7 @@ fn run_cases(allows_fallback: bool) -> BTreeMap<String, Option<String>> {
 
 fn assert_passed(outcomes: &BTreeMap<String, Option<String>>, least: usize) {
     let passed = outcomes.values().filter(|refusal| refusal.is_none()).count();
-    println!("{passed} passed, {} refused", outcomes.len() - passed);
+    println!("{passed} passed, {} did not", outcomes.len() - passed);
     assert!(passed >= least || env::var("CASES").is_ok());
 }
 
@@ -92,8 +99,11 @@ fn each_case_passes_natively_or_is_refused() {
 fn with_the_fallback_no_case_is_lost_that_onnx_runtime_passes() {
     let outcomes = run_cases(true);
     let passes_alone = |name: &str| crate::data("node").join(format!("test_{name}/passes-alone")).exists();
-    let lost: Vec<_> = outcomes.iter().filter(|(name, refusal)| refusal.is_some() && passes_alone(name)).collect();
+    let lost: Vec<_> =
+        outcomes.iter().filter(|(name, refusal)| refusal.is_some() && passes_alone(name)).collect();
     assert!(lost.is_empty(), "{lost:#?}");
     assert_passed(&outcomes, LEAST_WITH_FALLBACK);
-    assert!(outcomes.keys().filter(|name| passes_alone(name)).count() >= LEAST_ALONE || env::var("CASES").is_ok());
+    assert!(
+        outcomes.keys().filter(|name| passes_alone(name)).count() >= LEAST_ALONE || env::var("CASES").is_ok()
+    );
 }

@@ -22,9 +22,10 @@ opsmith_onnx::adapter! {
     "com.example::Tied" => |node| node.input(0),
 }
 
+/// With no fallback.
 fn apply(node: Message, x: Tensor) -> Result<Vec<f64>> {
     let graph = graph(&[&format!("x: {}[n]", x.dtype())], [node], &["y"]).with("three", floats(&[3.0]));
-    Ok(numbers(&import(17, graph)?.run([("x", &x)])?[0]))
+    natively(|| Ok(numbers(&import(17, graph)?.run([("x", &x)])?[0])))
 }
 
 #[test]
@@ -61,7 +62,7 @@ fn what_is_not_understood_is_refused() {
         (node("y = Reshape(x, x)").text("allowzero", "1"), "its attribute `allowzero` is not 0 or 1"),
         (node("y = Relu(x, three)"), "its input 1 is not understood"),
         (node("z, y = Relu(x)"), "its output 1 is not computed"),
-        (node("y = Cast(x)").int("to", 8), "opsmith has no dtype for strings"),
+        (node("y = Cast(x)").int("to", 8), "no op makes strings"),
         (node("y = com.example::Affine(x)").text("mode", "fancy"), "its attribute `mode` is not 'plain'"),
         (node("y = com.example::Affine(x)").text("alpha", "big"), "its attribute `alpha` is no `f32`"),
         (node("y = com.example::Future(x)"), "it is not known in opset 1"),
@@ -89,6 +90,8 @@ fn unsupported_nodes_are_listed_at_once_by_type() {
   Deep (2 nodes, such as \"out\"): no op is bound to it
   Relu (\"c\"): its attribute \"extra\" is not understood
   com.example::Odd (2 nodes, such as \"a\"): no op is bound to it
-To fill one, declare an op with `onnx = \"Deep\"`, in #[op(..)] or in ops.toml. If another crate declares it, make sure that it is linked: `use that_crate as _;`";
-    assert_eq!(import(17, graph(&["x: f32[1]"], nodes, &["y", "c"])).unwrap_err().to_string(), expected);
+To fill one, declare an op with `onnx = \"Deep\"`, in #[op(..)] or in ops.toml. If another crate declares it, make sure that it is linked: `use that_crate as _;`
+The fallback cannot run them, since it is turned off";
+    let result = natively(|| import(17, graph(&["x: f32[1]"], nodes, &["y", "c"])));
+    assert_eq!(result.unwrap_err().to_string(), expected);
 }

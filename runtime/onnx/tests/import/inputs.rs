@@ -66,7 +66,7 @@ fn a_graph_that_depends_on_its_inputs_is_imported_for_each() -> Result<()> {
     let from_data = [node("most = ArgMax(x)"), node("y = Unsqueeze(x, most)")];
     let model = import(17, graph(&["x: f32[n]"], from_data, &["y"]))?;
     assert_fails(
-        model.run([("x", &ramp(&[100]))]),
+        natively(|| model.run([("x", &ramp(&[100]))])),
         ErrorKind::Unsupported,
         "needs to know the value of \"most\", and that is computed from data",
     );
@@ -100,7 +100,11 @@ fn each_opset_has_its_own_meaning() -> Result<()> {
     let outputs = import(9, graph(&["x: f32[n]"], old, &["y"]))?.run([("x", &ramp(&[5]))])?;
     assert_eq!((outputs[0].shape(), numbers(&outputs[0])), (&[1, 5][..], vec![9.0, 0.0, 1.0, 2.0, 2.0]));
     for opset in [6, opsmith_onnx::LATEST_OPSET + 1] {
-        assert_fails(softmax(opset), ErrorKind::Unsupported, &format!("it is not known in opset {opset}"));
+        assert_fails(
+            natively(|| softmax(opset)),
+            ErrorKind::Unsupported,
+            &format!("it is not known in opset {opset}"),
+        );
     }
     Ok(())
 }

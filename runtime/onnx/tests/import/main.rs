@@ -3,6 +3,7 @@
 mod bad_files;
 mod bindings;
 mod control;
+mod fallback;
 mod inputs;
 mod manual;
 mod shapes;
@@ -19,6 +20,10 @@ mod support {
 
     pub fn import(opset: i64, graph: Message) -> Result<Model> {
         opsmith_onnx::from_bytes(model(opset, graph).0)
+    }
+
+    pub fn natively<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
+        Context::builder().allow_fallback(false).build()?.enter::<T, ()>(work)
     }
 
     pub fn floats(values: &[f32]) -> Tensor {

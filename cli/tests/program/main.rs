@@ -1,9 +1,10 @@
 //! The program, as a user runs it.
 
-#[path = "../../tests/onnx/writer.rs"]
+mod fallback;
+#[path = "../../../tests/onnx/writer.rs"]
 mod writer;
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::{env, fs};
 
@@ -64,9 +65,23 @@ impl Folder {
         );
     }
 
+    /// Runs code that has NumPy as `np`.
+    #[track_caller]
+    fn python(&self, code: &str) {
+        let mut command = Command::new(env::var_os("OPSMITH_PYTHON").unwrap());
+        let code = format!("import numpy as np; {code}");
+        assert!(command.args(["-c", &code]).current_dir(self.0.path()).status().unwrap().success());
+    }
+
     fn output(&self, name: &str) -> Vec<f32> {
         opsmith::file::load(self.0.path().join("out.safetensors")).unwrap()[name].to_vec().unwrap()
     }
+}
+
+fn example(name: &str) -> PathBuf {
+    Path::new(env!("CARGO_BIN_EXE_opsmith"))
+        .with_file_name("examples")
+        .join(format!("{name}{}", env::consts::EXE_SUFFIX))
 }
 
 fn input() -> Tensor {
@@ -122,8 +137,8 @@ fn numpy_files_are_read_and_written() {
         npy("{'descr': '<f4', 'fortran_order': False, 'shape': (1000000000000, 2), }", &[0; 8]),
     );
     folder.assert_fails("run m.onnx --inputs short.npy", 1, "but only 8 are there");
-    folder.write("text.npy", npy("{'descr': '<U3', 'fortran_order': False, 'shape': (), }", &[0; 12]));
-    folder.assert_fails("run m.onnx --inputs text.npy", 1, "opsmith has no dtype for");
+    folder.write("complex.npy", npy("{'descr': '<c8', 'fortran_order': False, 'shape': (), }", &[0; 8]));
+    folder.assert_fails("run m.onnx --inputs complex.npy", 1, "opsmith has no dtype for");
     folder.assert_fails("run m.onnx --inputs in.txt", 1, "cannot tell the format");
 }
 
@@ -131,17 +146,7 @@ fn numpy_files_are_read_and_written() {
 #[ignore = "needs NumPy, in the Python that OPSMITH_PYTHON names"]
 fn numpy_agrees() {
     let folder = Folder::new();
-    let python = |code: &str| {
-        let mut command = Command::new(env::var_os("OPSMITH_PYTHON").unwrap());
-        assert!(
-            command
-                .args(["-c", &format!("import numpy as np; {code}")])
-                .current_dir(folder.0.path())
-                .status()
-                .unwrap()
-                .success()
-        );
-    };
+    let python = |code: &str| folder.python(code);
     python("np.savez_compressed('in.npz', x=np.array([[1, 3], [2, -4]], np.float32).T)");
     folder.stdout("run m.onnx --inputs in.npz --outputs out.npz");
     python(
@@ -262,9 +267,6 @@ fn a_users_binary_runs_a_node_that_the_program_refuses() {
     let (folder, line) = (Folder::new(), "run gated.onnx --inputs in.safetensors --outputs out.safetensors");
     folder.write("gated.onnx", gated);
     folder.assert_fails(line, 3, "com.example::SwiGlu (\"y\"): no op is bound to it");
-    let example = Path::new(env!("CARGO_BIN_EXE_opsmith"))
-        .with_file_name("examples")
-        .join(format!("own_op{}", env::consts::EXE_SUFFIX));
-    assert_eq!(folder.run_program(&example, line).code, 0);
+    assert_eq!(folder.run_program(&example("own_op"), line).code, 0);
     assert_eq!(folder.output("y"), [2.0, 1.0, -12.0, -6.0]);
 }
