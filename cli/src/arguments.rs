@@ -138,6 +138,9 @@ pub struct Test {
     /// See --rtol
     #[arg(long, default_value_t = 1e-7)]
     pub atol: f64,
+    /// The device to ask for, such as cpu or gpu:1
+    #[arg(long, value_name = "SPEC")]
+    pub device: Option<DeviceSpec>,
     /// Counts a case that has nodes with no native kernel as unsupported
     #[arg(long)]
     pub no_fallback: bool,

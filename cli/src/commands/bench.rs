@@ -38,7 +38,9 @@ fn measure(Bench { setup, shape, seconds, .. }: &Bench) -> Result<Timing> {
     opsmith::memory::trim();
     let start = Instant::now();
     let model = setup.load()?;
-    let run = || model.run(by_name(&inputs)).map(drop);
+    // A GPU is still at work when a call returns.
+    let run =
+        || model.run(by_name(&inputs))?.iter().try_for_each(|(_, output)| output.device().synchronize());
     run()?;
     let first_result = start.elapsed();
     let (start, mut runs) = (Instant::now(), Vec::new());

@@ -1,19 +1,21 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use opsmith::placement::Scope;
 use opsmith::{Context, ErrorKind, Result};
 use opsmith_onnx::test_data::{self, Tolerance};
 
 use crate::arguments::Test;
 use crate::{error, terminal};
 
-pub fn test(Test { folders, rtol, atol, no_fallback }: &Test) -> Result<()> {
+pub fn test(Test { folders, rtol, atol, no_fallback, device }: &Test) -> Result<()> {
     let context = Context::builder().allow_fallback(!no_fallback).build()?;
+    let scope = Scope::current().in_context(&context).on_device(device.clone().unwrap_or_default())?;
     let cases = folders.iter().map(|folder| cases_in(folder)).collect::<Result<Vec<_>>>()?.concat();
     let (progress, [mut passed, mut unsupported, mut failed]) = (terminal::bar(cases.len()), [0; 3]);
     for case in cases {
         let (count, verdict, detail) =
-            match context.enter(|| test_data::check(&case, Tolerance { relative: *rtol, absolute: *atol })) {
+            match scope.enter(|| test_data::check(&case, Tolerance { relative: *rtol, absolute: *atol })) {
                 Ok(None) => (&mut passed, "passed", String::new()),
                 Ok(Some(difference)) => (&mut failed, "FAILED", format!(": {difference}")),
                 Err(cause) if cause.kind() == ErrorKind::Unsupported => {
