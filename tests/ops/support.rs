@@ -210,7 +210,8 @@ impl Random {
         };
         let cuts: Vec<(usize, i64, i64)> = order.iter().map(cut).collect();
         let stored: Vec<_> = cuts.iter().map(|cut| cut.0).collect();
-        let mut tensor = Tensor::from_fn(stored, |_| value(&mut self.0))?.cast(dtype)?;
+        // As an op, the cast also takes the elements to the scope's device.
+        let mut tensor = ops::cast(Tensor::from_fn(stored, |_| value(&mut self.0))?, dtype)?;
         for (axis, &(_, start, step)) in (0..).zip(&cuts) {
             tensor = tensor.slice_step(axis, start, if step < 0 { i64::MIN } else { i64::MAX }, step)?;
         }

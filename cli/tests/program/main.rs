@@ -214,6 +214,21 @@ fn ops_and_check_know_the_registries() {
 }
 
 #[test]
+fn emit_cuda_writes_a_file_for_each_op_and_dtype() {
+    let folder = Folder::new();
+    assert_eq!(folder.stdout("ops softmax --emit-cuda one"), "wrote 8 kernels in 4 files to one\n");
+    folder.stdout("ops --emit-cuda all/cuda");
+    let read = |name: &str| fs::read_to_string(folder.0.path().join(name)).unwrap();
+    assert_eq!(read("one/opsmith_softmax_f16.cu"), read("all/cuda/opsmith_softmax_f16.cu"));
+    for name in ["opsmith_core_add_i8", "opsmith_conv_f32", "copy_f64_to_bf16"] {
+        let text = read(&format!("all/cuda/{name}.cu"));
+        assert!(text.contains("extern \"C\" __global__") && !text.contains("#include"), "{name}");
+    }
+    folder.assert_fails("ops sort --emit-cuda none", 1, "there is no CUDA C for that op");
+    folder.assert_fails("ops --emit-cuda m.onnx", 1, "cannot write m.onnx");
+}
+
+#[test]
 fn test_tells_wrong_from_unsupported() {
     let folder = Folder::new();
     for (case, op_type, expected) in [("good", "Neg", -1f32), ("odd", "Odd", 0.0), ("wrong", "Neg", -1.01)] {

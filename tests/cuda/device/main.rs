@@ -2,6 +2,7 @@
 //! `OPSMITH_TEST_DEVICE` is set. The tests under `mocked` always use the mock, each in a process of its own.
 
 mod eager;
+mod kernels;
 mod mocked;
 mod models;
 mod plans;
