@@ -49,7 +49,8 @@ fn nvrtc_compiles_every_kernel() -> Result<()> {
         texts.push(module.text().to_owned());
         Ok(())
     };
-    source::for_each_module(None, &mut add)?;
+    opsmith::op::all().into_iter().try_for_each(|op| source::for_each_module(op, &mut add))?;
+    source::copies().try_for_each(&mut add)?;
     for last in [ops::gelu::def(), ops::softmax::def()] {
         chain(last, DType::BF16)?.module().map(&mut add).transpose()?;
     }

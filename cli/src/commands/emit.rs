@@ -23,7 +23,7 @@ pub fn cuda(ops: &[&'static OpDef], copies: bool, folder: &Path) -> Result<()> {
         kernels += module.entries().len();
         fs::write(&path, module.text()).map_err(|cause| failed(&path, cause))
     };
-    ops.iter().try_for_each(|op| source::for_each_module_of(op, &mut write))?;
+    ops.iter().try_for_each(|op| source::for_each_module(op, &mut write))?;
     if copies {
         source::copies().try_for_each(write)?;
     }

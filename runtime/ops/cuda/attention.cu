@@ -26,5 +26,7 @@ extern "C" __global__ void __launch_bounds__(256) weigh(
     Cascade<Sum<Real>> own;
     for (i64 key = threadIdx.x; key < keys; key += blockDim.x) own.add(row[key] = exp(row[key] - greatest));
     const Real share = 1 / fold_threads(Sum<Real>(), own.total());
-    for (i64 key = threadIdx.x; key < keys; key += blockDim.x) row[key] = sees_none ? Real(if_masked) : row[key] * share;
+    for (i64 key = threadIdx.x; key < keys; key += blockDim.x) {
+        row[key] = sees_none ? Real(if_masked) : row[key] * share;
+    }
 }

@@ -4,7 +4,8 @@ extern "C" __global__ void direct(
     for (i64 index : each(output.len)) {
         i64 item = index;
         const Position window(output, item);
-        const i64 channel = output.shape[1].take(item), first = (outputs == 1 ? channel : channel / outputs) * weight.shape[1];
+        const i64 channel = output.shape[1].take(item);
+        const i64 first = (outputs == 1 ? channel : channel / outputs) * weight.shape[1];
         Real sum = bias ? widen(bias.at(channel)) : 0;
         for (i64 input = 0; input < weight.shape[1]; input++) {
             const T* taps = &weight.at(channel, input);

@@ -26,6 +26,7 @@ struct Reaching {
 // Adds up what each window gives an element of the output. `values` is [batch, channels, three axes of taps, three of
 // windows], so no two threads write one place, and results repeat.
 extern "C" __global__ void fold(AnyView values, View<T> bias, Ints steps, Output<T> output) {
+    const Compute<T>* taps = data_as<Compute<T>>(values);
     for (i64 index : each(output.len)) {
         i64 item = index;
         const Position at(output, item);
@@ -38,8 +39,7 @@ extern "C" __global__ void fold(AnyView values, View<T> bias, Ints steps, Output
         for (Reaching z = along(0, at.z); z.next(); z.skip()) {
             for (Reaching y = rows; y.next(); y.skip()) {
                 for (Reaching x = columns; x.next(); x.skip()) {
-                    const i64 offset = values.offset_at(item, channel, z.tap, y.tap, x.tap, z.window, y.window, x.window);
-                    sum += data_as<Compute<T>>(values)[offset];
+                    sum += taps[values.offset_at(item, channel, z.tap, y.tap, x.tap, z.window, y.window, x.window)];
                 }
             }
         }

@@ -1,6 +1,7 @@
 // Turns each row of `indices` into an offset into `x`. Its indices are for the axes from `first` on, and `starts`
 // has the offset that the row's own position gives.
-extern "C" __global__ void locate(View<T> x, i32 first, AnyView indices, View<T> starts, Fault fault, Output<i64> offsets) {
+extern "C" __global__ void locate(
+    View<T> x, i32 first, AnyView indices, View<T> starts, Fault fault, Output<i64> offsets) {
     const int last = indices.rank - 1;
     for (i64 row : each(offsets.len)) {
         i64 offset = starts.offset(row), place = indices.offset(row, 0, last);

@@ -21,7 +21,9 @@ struct Tile {
 
     template <class S> DEVICE Tile(const Output<S>& c) {
         const u32 down = (c.shape[c.rank - 2] + TILE - 1) / TILE, across = (c.shape[c.rank - 1] + TILE - 1) / TILE;
-        item = blockIdx.x / across / down, row = i64(blockIdx.x / across % down) * TILE, column = i64(blockIdx.x % across) * TILE;
+        item = blockIdx.x / across / down;
+        row = i64(blockIdx.x / across % down) * TILE;
+        column = i64(blockIdx.x % across) * TILE;
     }
 
     // `left` and `right` give an element of each operand, as an S.

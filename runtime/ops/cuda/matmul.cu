@@ -1,4 +1,5 @@
-template <class E> DEVICE void multiply(const View<E>& lefts, const View<E>& rights, bool accumulates, const Output<E>& c) {
+template <class E>
+DEVICE void multiply(const View<E>& lefts, const View<E>& rights, bool accumulates, const Output<E>& c) {
     // Floats go to cuBLAS.
     if constexpr (!is_float<Compute<E>>) {
         const Tile tile(c);

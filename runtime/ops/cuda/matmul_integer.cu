@@ -12,7 +12,8 @@ struct Centred {
     }
 };
 
-extern "C" __global__ void __launch_bounds__(256) product(AnyView a, AnyView b, AnyView a_zero, AnyView b_zero, Output<i32> c) {
+extern "C" __global__ void __launch_bounds__(256) product(
+    AnyView a, AnyView b, AnyView a_zero, AnyView b_zero, Output<i32> c) {
     const Tile tile(c);
     const Centred left = {{a, tile.item}, {a_zero, tile.item}}, right = {{b, tile.item}, {b_zero, tile.item}};
     tile.multiply(left.values.columns(), left, right, c, false);

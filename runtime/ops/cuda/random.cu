@@ -14,7 +14,8 @@ struct Fractions {
         }
 #pragma unroll
         for (int slot = 0; slot < 4; slot++) {
-            const u64 draw = bits > 32 ? u64(words[slot % 2 * 2]) << 32 | words[slot % 2 * 2 + 1] : u64(words[slot]) << 32;
+            const int pair = slot % 2 * 2;
+            const u64 draw = bits > 32 ? u64(words[pair]) << 32 | words[pair + 1] : u64(words[slot]) << 32;
             at[slot] = f64(draw >> (64 - bits)) / f64(1ull << bits);
         }
     }

@@ -19,9 +19,9 @@ __device__ __noinline__ Real activation(i64 kind, Real x, Real alpha, Real beta)
     }
 }
 
-// One unit of one item of the batch, at one step. `gates` has `x` times `w` and `products` has `h` times `r`, both [batch, units].
-// `kinds` count through the activations of recurrent/activation.rs, and `numbers` has the alpha and the beta of each,
-// then the clip.
+// One unit of one item of the batch, at one step. `gates` has `x` times `w` and `products` has `h` times `r`,
+// both [batch, units]. `kinds` count through the activations of recurrent/activation.rs, and `numbers` has the alpha
+// and the beta of each, then the clip.
 struct Unit {
     const AnyView &gates, &products;
     const View<T>& bias;
@@ -37,7 +37,10 @@ struct Unit {
     DEVICE Real input(int gate) const { return part(gates, gate, 0); }
     DEVICE Real fed_back(int gate) const { return part(products, gate, gates.shape[1]); }
     DEVICE Real both(int gate) const { return input(gate) + fed_back(gate); }
-    DEVICE Real apply(int index, Real x) const { return activation(kinds[index], x, numbers[2 * index], numbers[2 * index + 1]); }
+
+    DEVICE Real apply(int index, Real x) const {
+        return activation(kinds[index], x, numbers[2 * index], numbers[2 * index + 1]);
+    }
 
     DEVICE Real open(int index, Real x) const {
         const Real clip = numbers[6];
@@ -46,7 +49,8 @@ struct Unit {
 };
 
 // Advances `h` and `c`, which are contiguous and [batch, hidden], and writes `h` to `output`. `flag` is a GRU's
-// `linear_before_reset` or an LSTM's `input_forget`. With `resets`, it only leaves a GRU's `h` times its reset gate in `c`.
+// `linear_before_reset` or an LSTM's `input_forget`. With `resets`, it only leaves a GRU's `h` times its reset
+// gate in `c`.
 extern "C" __global__ void advance(
     AnyView gates, AnyView products, View<T> bias, View<T> peepholes, Ints kinds, Floats numbers, View<i32> lengths,
     i64 step, bool flag, bool resets, AnyOutput hs, AnyOutput cs, Output<T> output) {
@@ -69,7 +73,8 @@ extern "C" __global__ void advance(
             h = (1 - keep) * own.open(1, own.input(2) + (flag ? reset : 1) * own.fed_back(2)) + keep * h;
         } else {
             const auto gate = [&](int gate) {
-                return own.open(0, peepholes ? own.both(gate) + widen(peepholes.at(gate * hidden + unit)) * c : own.both(gate));
+                const Real sum = own.both(gate);
+                return own.open(0, peepholes ? sum + widen(peepholes.at(gate * hidden + unit)) * c : sum);
             };
             const Real input = gate(0), forget = flag ? 1 - input : gate(2);
             c = c * forget + own.open(1, own.both(3)) * input;

@@ -11,7 +11,8 @@ struct Position {
 
 // Calls `visit(tap, value)` for each tap of a window over one channel of `x`, in order. Padding is zero.
 template <class Visit>
-DEVICE void for_each_tap(const View<T>& x, i64 start, const View<T>& weight, const Ints& steps, Position window, Visit visit) {
+DEVICE void for_each_tap(
+    const View<T>& x, i64 start, const View<T>& weight, const Ints& steps, Position window, Visit visit) {
     i64 tap = 0;
     for (i64 i = 0, z = window.z * steps[0] - steps[6]; i < weight.shape[2]; i++, z += steps[3]) {
         for (i64 j = 0, y = window.y * steps[1] - steps[7]; j < weight.shape[3]; j++, y += steps[4]) {

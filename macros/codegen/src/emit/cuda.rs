@@ -81,6 +81,7 @@ fn register(
         }
         None => {
             let check = quote_spanned! {within_macro(cuda.span)=>
+                #[allow(long_running_const_eval)]
                 const _: () = __rt::check_entry(__SOURCE, &<#op as __rt::Op>::SIGNATURE);
             };
             (quote!(None), check)

@@ -64,12 +64,20 @@ impl Handwritten {
                 let wanted = dtype.given(self.dtype);
                 match view {
                     Some(view) if wanted.is_some_and(|wanted| wanted != view.dtype()) => {
-                        return Err(format!("got a tensor of {}", view.dtype()));
+                        return Err(format!(
+                            "got a tensor of {}; convert it, or declare that dtype",
+                            view.dtype()
+                        ));
                     }
                     Some(view) if view.rank() > MAX_RANK => {
-                        return Err(format!("got {} axes, and holds {MAX_RANK}", view.rank()));
+                        return Err(format!(
+                            "got {} axes, and holds {MAX_RANK}; merge some with `reshape`, or run the op on the CPU",
+                            view.rank()
+                        ));
                     }
-                    Some(view) if view.number_bytes().is_some() => return Err("got a number".to_owned()),
+                    Some(view) if view.number_bytes().is_some() => {
+                        return Err("got a number that is in no memory; copy it to scratch first".to_owned());
+                    }
                     _ => elements(arguments, view),
                 }
             }
@@ -86,10 +94,20 @@ impl Handwritten {
                 list(arguments, items, f64::to_bits)?
             }
             (Parameter::Fault, Arg::Fault(address)) => _ = arguments.pointer(address),
-            (Parameter::Unknown, _) => return Err("is of a type that no argument has".to_owned()),
-            (_, Arg::View(_)) => return Err("got a tensor".to_owned()),
-            (_, Arg::Value(value)) => return Err(format!("got {value}")),
-            (_, Arg::Fault(_)) => return Err("got a fault".to_owned()),
+            (Parameter::Unknown, _) => {
+                return Err(
+                    "is of a type that no argument has; declare a view, a number, a list or a `Fault`"
+                        .to_owned(),
+                );
+            }
+            (_, other) => {
+                let got = match other {
+                    Arg::View(_) => "a tensor".to_owned(),
+                    Arg::Value(value) => value.to_string(),
+                    Arg::Fault(_) => "a fault".to_owned(),
+                };
+                return Err(format!("got {got}; pass the arguments in the order of the parameters"));
+            }
         }
         Ok(())
     }
@@ -114,7 +132,9 @@ fn elements(arguments: &mut Arguments, given: Option<&GpuView>) {
 
 fn list<E: Copy>(arguments: &mut Arguments, items: &[E], bits: fn(E) -> u64) -> Result<(), String> {
     let unused = MAX_LIST.checked_sub(items.len());
-    let unused = unused.ok_or_else(|| format!("got {} items, and holds {MAX_LIST}", items.len()))?;
+    let unused = unused.ok_or_else(|| {
+        format!("got {} items, and holds {MAX_LIST}; pass a longer list through `upload`", items.len())
+    })?;
     arguments.pointer(items.len() as u64);
     items.iter().for_each(|&item| _ = arguments.word(bits(item)));
     arguments.zeros(unused * size_of::<u64>());

@@ -18,12 +18,16 @@ impl Module {
     pub(crate) fn handwritten(op: &OpDef, kernel: &CudaKernel, dtype: DType) -> Result<Self> {
         let (signature, mut code) = (op.signature(), Code::default());
         put!(code, "typedef {dtype} T;\n");
-        for line in kernel.source.lines() {
-            match line.trim_start().strip_prefix(USE) {
-                Some(names) => {
-                    names.split(',').try_for_each(|name| formula(&mut code, op, name.trim(), dtype))?
-                }
-                None => code.text.extend([line, "\n"]),
+        // With `#line`, the compiler's messages count the lines as the author does.
+        code.line("#line 1");
+        for (line, next) in kernel.source.lines().zip(2..) {
+            if let Some(names) = line.trim_start().strip_prefix(USE) {
+                names.split(',').try_for_each(|name| formula(&mut code, op, name.trim(), dtype))?;
+                put!(code, "#line {next}");
+            } else {
+                // The driver finds a function by its plain name.
+                let linkage = if line.trim_start().starts_with("__global__") { "extern \"C\" " } else { "" };
+                code.text.extend([linkage, line, "\n"]);
             }
         }
         let name = identifier(&format!("{}_{}_{dtype}", signature.crate_name(), signature.name));

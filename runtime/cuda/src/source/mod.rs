@@ -16,7 +16,7 @@ pub(crate) use body::Body;
 pub use chain::Member;
 pub(crate) use handwritten::upload;
 pub use module::Module;
-use opsmith_core::op::{self, Backend, OpDef};
+use opsmith_core::op::{Backend, OpDef};
 use opsmith_core::{DType, Result};
 
 use crate::launch::{Kernel, copy_module};
@@ -39,7 +39,7 @@ pub(crate) const ROW_THREADS: usize = 512;
 pub(crate) const ROW_ELEMENTS: usize = 16;
 
 /// Calls `visit` with the source of `op` for each of its dtypes that has any.
-pub fn for_each_module_of(op: &'static OpDef, mut visit: impl FnMut(&Module) -> Result<()>) -> Result<()> {
+pub fn for_each_module(op: &'static OpDef, mut visit: impl FnMut(&Module) -> Result<()>) -> Result<()> {
     // An op with no input always has its first dtype as the key.
     let keys = if op.signature().inputs.is_empty() { 1 } else { usize::MAX };
     for dtype in op.dtypes(Backend::Gpu).into_iter().take(keys) {
@@ -54,11 +54,4 @@ pub fn for_each_module_of(op: &'static OpDef, mut visit: impl FnMut(&Module) -> 
 pub fn copies() -> impl Iterator<Item = &'static Module> {
     let pairs = DType::ELEMENTS.into_iter().flat_map(|from| DType::ELEMENTS.map(|to| (from, to)));
     pairs.filter_map(|(from, to)| copy_module(from, to)).chain([upload()])
-}
-
-/// Calls `visit` with the sources of the ops called `name`, or with every source that the program has.
-pub fn for_each_module(name: Option<&str>, mut visit: impl FnMut(&Module) -> Result<()>) -> Result<()> {
-    let mut ops = op::all().into_iter().filter(|op| name.is_none_or(|name| name == op.name()));
-    ops.try_for_each(|op| for_each_module_of(op, &mut visit))?;
-    copies().filter(|_| name.is_none()).try_for_each(visit)
 }

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 
 use opsmith_core::ssa::Primitive as P;
 
-use super::body::{Body, Id, Operand, Step};
+use super::body::{Body, Id, Node, Operand, Step};
 use super::code::{Code, put};
 use super::expression::variables;
 use super::module::{Module, header};
@@ -222,7 +222,9 @@ impl<'a> Writer<'a> {
         self.code.line("");
         for &id in &walk.folds {
             // Only a long sum of floats loses by being added up in order.
-            let is_plain = self.mode == Mode::Cached || !fold(id).starts_with("Sum<f");
+            let Node { step, dtype } = &body.nodes[id];
+            let is_plain =
+                self.mode == Mode::Cached || !(dtype.is_float() && matches!(step, Step::Apply(P::Sum, _)));
             put!(self.code, "Cascade<{}{}> v{id}_own;", fold(id), if is_plain { ", 1" } else { "" });
         }
         self.open(&fresh, length);

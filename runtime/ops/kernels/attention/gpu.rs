@@ -48,15 +48,18 @@ pub(crate) fn launch(
 
     let real = q.dtype().compute();
     let sums = if real == output.dtype() { output.clone() } else { gpu.scratch(real, output.shape())? };
-    let [q, k, v] = [q, k, v].map(|view| gpu.converted(view, real));
-    let spread =
-        |view: GpuView| view.expand(&[batch, k_heads, keys, view.shape()[3]]).map(|view| view.unsqueeze(2));
     let most = if window == [-1; 2] { queries } else { queries.min(WINDOWED_QUERIES) };
     let rows = (BLOCK / (batch * heads).saturating_mul(keys)).clamp(1, most);
+    let mut spread = |view: &GpuView| {
+        let view = gpu.converted(view, real)?;
+        // Otherwise each block might copy it.
+        let view = if rows < queries { gpu.contiguous(&view)? } else { view };
+        view.expand(&[batch, k_heads, keys, view.shape()[3]]).map(|view| view.unsqueeze(2))
+    };
     let call = Call {
-        q: q?.split_axis(1, k_heads),
-        k: spread(k?)?,
-        v: spread(v?)?,
+        k: spread(k)?,
+        v: spread(v)?,
+        q: gpu.converted(q, real)?.split_axis(1, k_heads),
         mask: mask.map(|mask| mask.expand(&[batch, heads, queries, keys])).transpose()?,
         sums: sums.split_axis(1, k_heads),
         memory: gpu.scratch(real, &[batch, heads, rows, keys])?,

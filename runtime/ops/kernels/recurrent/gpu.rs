@@ -31,6 +31,8 @@ pub(super) fn run(
         gpu.converted(inputs.w, real)?,
         gpu.converted(inputs.r, real)?,
     );
+    // Otherwise each step might copy it.
+    let r = gpu.contiguous(&r)?;
     let (gates, products) = (gpu.scratch(real, &[steps, batch, units])?, gpu.scratch(real, &[batch, units])?);
     let [h, c] = [gpu.scratch(real, &[batch, hidden])?, gpu.scratch(real, &[batch, hidden])?];
     let flag = matches!(layer.cell, Cell::Gru { resets_late: true } | Cell::Lstm { input_forget: true });

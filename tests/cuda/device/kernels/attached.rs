@@ -81,7 +81,7 @@ fn reverse_cpu<T: Number>(cpu: &Cpu, x: View<T>, mut output: Output<T>) -> Resul
 
 #[kernel(op = reverse, dtypes(f32, i64), unsafe_cuda)]
 const REVERSE: &str = r#"
-extern "C" __global__ void reverse(View<T> x, Output<T> output) {
+__global__ void reverse(View<T> x, Output<T> output) {
     for (i64 index : each(output.len)) output[index] = x[x.len - 1 - index];
 }"#;
 

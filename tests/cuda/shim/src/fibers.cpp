@@ -80,7 +80,8 @@ bool deliver(Thread* lanes, int count) {
     for (int lane = 0; lane < count; lane++) {
         Thread& thread = lanes[lane];
         if (!(waiting >> lane & 1) || (thread.mask & ~waiting)) continue;
-        if (!(thread.mask >> thread.source & thread.mask >> lane & 1)) failure = "a shuffle reads a lane outside its mask";
+        const bool is_within = thread.mask >> thread.source & thread.mask >> lane & 1;
+        if (!is_within) failure = "a shuffle reads a lane outside its mask";
         thread.received = lanes[thread.source].sent;
         thread.phase = Phase::Ready;
         delivered = true;
@@ -142,8 +143,8 @@ const char* run(const Launch& launch, void (*thread)(void*), void* context) {
     const Bits blocks = Bits(gridDim.x) * gridDim.y * gridDim.z;
     for (Bits step = 0; step < blocks && !failure; step++) {
         // Blocks run in no order that a kernel may count on.
-        const Bits block = blocks - 1 - step;
-        blockIdx = {unsigned(block % gridDim.x), unsigned(block / gridDim.x % gridDim.y), unsigned(block / gridDim.x / gridDim.y)};
+        const Bits block = blocks - 1 - step, row = block / gridDim.x;
+        blockIdx = {unsigned(block % gridDim.x), unsigned(row % gridDim.y), unsigned(row / gridDim.y)};
         memset(dynamic_shared, 0xff, launch.shared_bytes);
         run_block(count, block % 2);
     }

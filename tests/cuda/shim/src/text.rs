@@ -5,6 +5,8 @@ use std::collections::BTreeMap;
 /// The start of the line before which many sources are the same.
 const DIVIDER: &str = "\n// ---- ";
 
+const KERNEL: &str = "extern \"C\" __global__";
+
 const MAX_THREADS: u32 = 1024;
 
 /// The shared headers of a source, and its own code.
@@ -14,7 +16,7 @@ fn split(source: &str) -> (&str, &str) {
 
 /// The name of each kernel, and its launch bound.
 pub(crate) fn entries(source: &str) -> impl Iterator<Item = (&str, u32)> {
-    source.split("extern \"C\" __global__").skip(1).filter_map(|rest| {
+    source.split(KERNEL).skip(1).filter_map(|rest| {
         let bounded =
             rest.split_once('(').filter(|(before, _)| before.trim_end().ends_with("__launch_bounds__"));
         let (bound, rest) = bounded.and_then(|(_, after)| after.split_once(')')).unwrap_or(("", rest));
@@ -39,7 +41,7 @@ pub fn batches<'a>(sources: impl IntoIterator<Item = &'a str>, size: usize) -> V
 pub fn concatenate(batch: &[&str]) -> String {
     let mut whole = batch.first().map_or("", |first| split(first).0).to_owned();
     for (index, source) in batch.iter().enumerate() {
-        let own = split(source).1.replace("extern \"C\" __global__", "__global__");
+        let own = split(source).1.replace(KERNEL, "__global__");
         whole += &format!("\nnamespace part{index} {{{own}\n}}\n");
     }
     whole

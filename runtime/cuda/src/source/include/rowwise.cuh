@@ -19,7 +19,7 @@ template <int WIDTH, int N> struct Row {
     DEVICE i64 len(int operand) const { return exists ? rows.lengths[operand] : 0; }
     DEVICE i64 first(i64 chunk) const { return (chunk * blockDim.x + threadIdx.x) * WIDTH; }
     DEVICE int count(i64 chunk, i64 len) const { return lanes_for<WIDTH>(len - first(chunk)); }
-    DEVICE i64 offset(int operand, i64 position) const { return spot.offsets[operand] + position * rows.steps[operand]; }
+    DEVICE i64 offset(int operand, i64 at) const { return spot.offsets[operand] + at * rows.steps[operand]; }
 
     template <class E> DEVICE E get(int index, const Operand<E>& operand, i64 position) const {
         return operand.get(offset(index, position));
