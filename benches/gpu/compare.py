@@ -101,7 +101,7 @@ def try_compile(case: Case, tensors: list[Tensor]) -> Callable[[], Tensor] | Non
     call: Callable[[], Tensor] = partial(torch.compile(case.formula, dynamic=False), *tensors)
     try:
         call()
-    except Exception as error:
+    except RuntimeError as error:
         print(f"torch.compile fails on {case.name}: {str(error).splitlines()[0]}", file=sys.stderr)
         return None
     return call

@@ -65,6 +65,7 @@ mod manual {
         readme "README.md",
         borrowing "docs/borrowing.md",
         checking "docs/checking.md",
+        cuda "docs/cuda.md",
         functions "docs/functions.md",
         graph_placement "docs/graph-placement.md",
         kernels "docs/kernels.md",
