@@ -66,6 +66,7 @@ mod manual {
         borrowing "docs/borrowing.md",
         checking "docs/checking.md",
         cuda "docs/cuda.md",
+        cuda_kernels "docs/cuda-kernels.md",
         functions "docs/functions.md",
         graph_placement "docs/graph-placement.md",
         kernels "docs/kernels.md",

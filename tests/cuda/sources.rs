@@ -6,10 +6,10 @@ use std::thread;
 
 use opsmith::cuda::launch::{self, Gemm, Kernel, Launch, Member, Queue};
 use opsmith::cuda::{Nvrtc, source};
-use opsmith::op::OpDef;
+use opsmith::op::{Backend, OpDef};
 use opsmith::prelude::*;
 use opsmith::{Error, ErrorKind};
-use opsmith_cuda_shim::{Library, batches, concatenate};
+use opsmith_cuda_shim::{Library, batches, concatenate, precompile};
 
 /// The newest CUDA whose NVRTC is looked for.
 const CUDA: u32 = 13;
@@ -40,12 +40,10 @@ fn chain(last: &'static OpDef, dtype: DType) -> Result<Kernel> {
     Kernel::chain(&[dtype; 2], &members, &[4, 2])
 }
 
-#[test]
-#[ignore = "needs NVRTC"]
-fn nvrtc_compiles_every_kernel() -> Result<()> {
-    let (nvrtc, mut texts, mut kernels) = (Nvrtc::find(CUDA)?, Vec::new(), 0);
+/// The source of every op in every dtype, of every copy, and of two chains.
+fn all_sources() -> Result<Vec<String>> {
+    let mut texts = Vec::new();
     let mut add = |module: &source::Module| {
-        kernels += module.entries().len();
         texts.push(module.text().to_owned());
         Ok(())
     };
@@ -54,6 +52,21 @@ fn nvrtc_compiles_every_kernel() -> Result<()> {
     for last in [ops::gelu::def(), ops::softmax::def()] {
         chain(last, DType::BF16)?.module().map(&mut add).transpose()?;
     }
+    Ok(texts)
+}
+
+/// It also fills the shim's cache, far sooner than the tests on the mock would, one source at a time.
+#[test]
+#[ignore = "needs g++"]
+fn the_shim_compiles_every_kernel() -> Result<()> {
+    precompile(&all_sources()?).unwrap_or_else(|log| panic!("{log}"));
+    Ok(())
+}
+
+#[test]
+#[ignore = "needs NVRTC"]
+fn nvrtc_compiles_every_kernel() -> Result<()> {
+    let (nvrtc, texts) = (Nvrtc::find(CUDA)?, all_sources()?);
     let jobs = batches(texts.iter().map(String::as_str), 24).into_iter().map(|batch| concatenate(&batch));
     let jobs = Mutex::new(jobs.flat_map(|source| [(source.clone(), 80), (source, 90)]));
     let work = || {
@@ -66,7 +79,7 @@ fn nvrtc_compiles_every_kernel() -> Result<()> {
         let workers: Vec<_> = (0..cores).map(|_| scope.spawn(work)).collect();
         workers.into_iter().try_for_each(|worker| worker.join().unwrap())
     })?;
-    println!("{nvrtc} compiled {kernels} kernels of {} sources for sm_80 and sm_90", texts.len());
+    println!("{nvrtc} compiled {} sources for sm_80 and sm_90", texts.len());
     Ok(())
 }
 
@@ -90,6 +103,14 @@ fn generated_kernels_move_16_bytes_and_keep_to_registers() -> Result<()> {
         }
     }
     Ok(())
+}
+
+/// So a simulated GPU, which runs the CPU's kernel, places the standard ops as a real one does.
+#[test]
+fn every_standard_op_that_a_gpu_takes_has_cuda_c() {
+    for op in opsmith::op::all().into_iter().filter(|op| !op.works_on_tensors()) {
+        op.dtypes(Backend::Gpu).into_iter().for_each(|dtype| drop(Kernel::new(op, dtype).unwrap()));
+    }
 }
 
 #[test]

@@ -82,7 +82,9 @@ fn register(
         None => {
             let check = quote_spanned! {within_macro(cuda.span)=>
                 #[allow(long_running_const_eval)]
-                const _: () = __rt::check_entry(__SOURCE, &<#op as __rt::Op>::SIGNATURE);
+                const _: () = if let ::core::option::Option::Some(message) = __rt::check_entry(__SOURCE, &<#op as __rt::Op>::SIGNATURE) {
+                    ::core::panic!("{}", message.text())
+                };
             };
             (quote!(None), check)
         }

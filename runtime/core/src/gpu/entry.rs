@@ -178,8 +178,8 @@ const fn expected(signature: &Signature, index: usize) -> Option<(Parameter, &'s
     }
 }
 
-/// Stops the build unless `source` has one `__global__` function, which takes the op's own arguments.
-pub const fn check_entry(source: &str, signature: &Signature) {
+/// What is wrong, unless `source` has one `__global__` function, which takes the op's own arguments.
+pub const fn check_entry(source: &str, signature: &Signature) -> Option<Message> {
     let mut message = Message { bytes: [b' '; 1024], len: 0 };
     message.push(&[
         "the CUDA C of `",
@@ -194,7 +194,7 @@ pub const fn check_entry(source: &str, signature: &Signature) {
             message.len = 0;
             message.push(&["`", name, "` of `", signature.name, "` cannot be passed to CUDA C as it is; "]);
             message.push(&["write a launch function, which can turn it into what the kernel takes"]);
-            message.fail();
+            return Some(message);
         }
         let [start, element, end] = wanted.spelling();
         message.push(&[if index == 0 { "" } else { ", " }, start, element, end, " ", name]);
@@ -206,14 +206,13 @@ pub const fn check_entry(source: &str, signature: &Signature) {
     if let Some(entry) = &mut entry {
         matches &= entry.parameter().is_none();
     }
-    if !matches {
-        message.push(&["); for any others, write a launch function"]);
-        message.fail();
-    }
+    message.push(&["); for any others, write a launch function"]);
+    if matches { None } else { Some(message) }
 }
 
 /// Text that is put together at compile time. What does not fit is left out.
-struct Message {
+#[derive(Debug)]
+pub struct Message {
     bytes: [u8; 1024],
     len: usize,
 }
@@ -229,11 +228,9 @@ impl Message {
         }
     }
 
-    const fn fail(&self) -> ! {
-        match str::from_utf8(self.bytes.split_at(self.len).0) {
-            Ok(text) => panic!("{}", text),
-            Err(_) => unreachable!(),
-        }
+    /// The text, which is of whole pieces.
+    pub const fn text(&self) -> &str {
+        if let Ok(text) = str::from_utf8(self.bytes.split_at(self.len).0) { text } else { "" }
     }
 }
 

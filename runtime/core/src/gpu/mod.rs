@@ -7,7 +7,7 @@ mod kernel;
 mod view;
 
 #[doc(hidden)]
-pub use entry::{Entry, Parameter, check_entry};
+pub use entry::{Entry, Message, Parameter, check_entry};
 #[doc(hidden)]
 pub use kernel::OPSMITH_0_1_CUDA_KERNELS as CUDA_KERNELS;
 pub use kernel::{CudaKernel, GpuCall, GpuInput};
@@ -110,7 +110,7 @@ pub enum Arg<'a> {
     /// For a `View`, an `Output`, an `AnyView` or an `AnyOutput`. With none, the parameter tests false.
     View(Option<&'a GpuView>),
     /// For a number, a `DType`, `Ints` or `Floats`.
-    Value(Attribute<'a>),
+    Given(Attribute<'a>),
     /// What [`Gpu::fault`] gives: the address of the record.
     Fault(u64),
 }
@@ -129,6 +129,6 @@ impl<'a> From<Option<&'a GpuView>> for Arg<'a> {
 
 impl<'a, A: Into<Attribute<'a>>> From<A> for Arg<'a> {
     fn from(value: A) -> Self {
-        Self::Value(value.into())
+        Self::Given(value.into())
     }
 }

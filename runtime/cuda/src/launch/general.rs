@@ -43,7 +43,7 @@ impl Handwritten {
         }
         let mut arguments: SmallVec<[Arg<'_>; 8]> =
             call.inputs.iter().map(|input| view(input).into()).collect();
-        arguments.extend(call.attributes.iter().map(|&attribute| Arg::Value(attribute)));
+        arguments.extend(call.attributes.iter().map(|&attribute| Arg::Given(attribute)));
         arguments.extend(call.outputs.iter().map(Arg::from));
         let mut inputs = call.inputs.iter().zip(self.op.signature().inputs);
         let updated =
@@ -81,16 +81,16 @@ impl Handwritten {
                     _ => elements(arguments, view),
                 }
             }
-            (Parameter::Number(dtype), Arg::Value(Attribute::Scalar(value))) => {
+            (Parameter::Number(dtype), Arg::Given(Attribute::Scalar(value))) => {
                 arguments.number(value, if let TypeSpec::Fixed(dtype) = dtype { dtype } else { self.dtype });
             }
-            (Parameter::DType, Arg::Value(Attribute::DType(dtype))) => {
+            (Parameter::DType, Arg::Given(Attribute::DType(dtype))) => {
                 arguments.start(4).bytes(&(dtype as i32).to_ne_bytes());
             }
-            (Parameter::Ints, Arg::Value(Attribute::Ints(items))) => {
+            (Parameter::Ints, Arg::Given(Attribute::Ints(items))) => {
                 list(arguments, items, |item| item as u64)?
             }
-            (Parameter::Floats, Arg::Value(Attribute::Floats(items))) => {
+            (Parameter::Floats, Arg::Given(Attribute::Floats(items))) => {
                 list(arguments, items, f64::to_bits)?
             }
             (Parameter::Fault, Arg::Fault(address)) => _ = arguments.pointer(address),
@@ -103,7 +103,7 @@ impl Handwritten {
             (_, other) => {
                 let got = match other {
                     Arg::View(_) => "a tensor".to_owned(),
-                    Arg::Value(value) => value.to_string(),
+                    Arg::Given(value) => value.to_string(),
                     Arg::Fault(_) => "a fault".to_owned(),
                 };
                 return Err(format!("got {got}; pass the arguments in the order of the parameters"));

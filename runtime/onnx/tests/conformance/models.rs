@@ -1,3 +1,4 @@
+use opsmith::placement::Strictness;
 use opsmith::prelude::*;
 use opsmith_onnx::test_data::{DataSet, data_sets};
 use opsmith_onnx::{Model, Outputs};
@@ -48,6 +49,20 @@ macro_rules! models {
 }
 
 models! { minilm "minilm", magika "magika", ocr_detection "ocr-det", ocr_recognition "ocr-rec", ocr_direction "ocr-cls", silero_steps "silero", }
+
+/// A strict context refuses an op that has no GPU kernel, and a simulated GPU has one where a real GPU does.
+#[test]
+#[ignore = "needs the real models"]
+fn the_f32_models_need_no_op_that_a_gpu_lacks() -> Result<()> {
+    let context = Context::builder().simulated_gpus(1).strictness(Strictness::Strict).build()?;
+    for name in ["minilm", "magika", "ocr-det", "ocr-rec", "ocr-cls", "silero"] {
+        let (model, sets) = open(name)?;
+        let outputs = context.enter(|| with_device("gpu", || run(&model, &sets[0])))?;
+        assert!(outputs.iter().all(|(_, output)| output.device().is_simulated()), "{name}");
+        assert_matches(&outputs, &sets[0])?;
+    }
+    Ok(())
+}
 
 #[test]
 #[ignore = "needs the real models"]
