@@ -19,6 +19,17 @@ fn soft_sign<T: Float>(x: T, gain: f32) -> T {
     gain * x / (1.0 + x.abs())
 }
 
+/// Its default is not ONNX's.
+#[op(elementwise, dtypes(f64), onnx = "Elu")]
+fn steep_elu<T: Float>(x: T, #[default(2.0)] alpha: f32) -> T {
+    if x > 0.0 { x } else { alpha * (x.exp() - 1.0) }
+}
+
+#[op(elementwise, dtypes(f32), onnx = "Clip(floor = input 1, opsets 11..)")]
+fn floored<T: Float>(x: T, floor: f32) -> T {
+    x.maximum(floor)
+}
+
 #[op(reduce, dtypes(f64), onnx = "ReduceSum")]
 fn total<T: Float>(x: T) -> T {
     Reduce { start: 0.0, combine: |a, b| a + b }
@@ -33,7 +44,8 @@ fn unbound<T: Float>(x: T) -> T {
 #[ignore = "needs ONNX Runtime"]
 fn the_binding_is_read_backwards() -> Result<()> {
     let x = Tensor::from_fn([2, 3, 4], |position| position as f32 - 9.0)?.transpose(1, 2)?;
-    let calls: [fn(&Tensor) -> Result<Tensor>; 8] = [
+    let calls: [fn(&Tensor) -> Result<Tensor>; 9] = [
+        |x| steep_elu(x, 2.0),
         |x| leaky(x, 0.5),
         |x| leaky(x, 0.01),
         |x| capped(x, 2.0),
@@ -55,6 +67,7 @@ fn the_binding_is_read_backwards() -> Result<()> {
             "{index}"
         );
     }
+    assert_eq!(floored(Tensor::from_slice(&[0f64]), 0.5)?.to_vec::<f64>()?, [0.5]);
     Ok(())
 }
 

@@ -48,6 +48,24 @@ fn a_region_ends_only_where_a_native_op_is_in_the_way() -> Result<()> {
 
 #[test]
 #[ignore = "needs ONNX Runtime"]
+fn a_computed_extent_is_that_of_the_kernel() -> Result<()> {
+    let pool = op("onnx.MaxPool")
+        .with("kernel_shape", [2])
+        .with("strides", [2])
+        .with("pads", [1, 1])
+        .with("ceil_mode", 1);
+    let x = Tensor::ones(DType::F32, [2, 3, 5])?;
+    let f = Function::trace([Arg::like(&x)], |[x]| {
+        let [y] = pool.call([&x])?;
+        assert_eq!([y.dim(1)?.known(), y.dim(2)?.known()], [Some(3), None]);
+        y.dim(2)?.to_tensor()
+    })?;
+    assert_eq!(f.call_all(&[&x])?[0].item::<i64>()?, pool.call_all(&[&x], 1)?[0].shape()[2] as i64);
+    Ok(())
+}
+
+#[test]
+#[ignore = "needs ONNX Runtime"]
 fn ops_of_different_opsets_stay_apart() -> Result<()> {
     let f = Function::trace([Arg::f32([1, 2])], |[x]| {
         let [old] = op("onnx.Softmax").at_version(11).with("axis", 0).call([&x])?;

@@ -16,6 +16,8 @@ const OLD_LIBRARY: &str = r#"
     static BASE: (extern "C" fn(u32) -> usize, extern "C" fn() -> *const u8) = (table, version);
     #[no_mangle]
     extern "C" fn OrtGetApiBase() -> *const u8 { &BASE as *const _ as *const u8 }
+    #[no_mangle]
+    extern "C" fn TF_Version() -> *const u8 { version() }
 "#;
 
 /// Runs one test of this program again, in a process whose environment `change` sets.
@@ -68,9 +70,10 @@ fn the_error_names_the_op_the_library_and_the_command() {
             .fallback(TensorFlow::at(&old))
             .build()
             .unwrap();
-        for (name, fault) in
-            [("onnx.Neg", "it is version 1.9.0, but 1.24 or later"), ("tf.Neg", "it lacks `TF_Version`")]
-        {
+        for (name, fault) in [
+            ("onnx.Neg", "it is version 1.9.0, but 1.24 or later"),
+            ("tf.Neg", "it is version 1.9.0, but 2.5 or later"),
+        ] {
             let words = [name, "the context names", fault, "pip install"];
             assert_fails(context.enter(|| call(name, &[&x])), ErrorKind::Unsupported, &words);
         }

@@ -21,6 +21,8 @@ fn attributes_versions_and_gaps_reach_the_op() -> Result<()> {
     let [_, counts] =
         op("onnx.Unique").without_result(1).without_result(2).call([&floats(&[5.0, 5.0, 4.0])])?;
     assert_eq!(counts.to_vec::<i64>()?, [1, 2]);
+    let [second] = op("onnx.Split").with("num_outputs", 2).without_result(0).call([&x])?;
+    assert_eq!(second.to_vec::<f32>()?, [2.0]);
     for fill in [1.5f32, 2.5] {
         let [full] =
             op("onnx.ConstantOfShape").with("value", floats(&[fill])).call([&Tensor::from_slice(&[2i64])])?;
@@ -38,6 +40,7 @@ fn attributes_versions_and_gaps_reach_the_op() -> Result<()> {
 fn other_domains_have_their_ops() -> Result<()> {
     let [y] = op("onnx.com.microsoft::QuickGelu").with("alpha", 0.0).call([&floats(&[4.0])])?;
     assert_eq!(y.to_vec::<f32>()?, [2.0]);
+    assert!(call("onnx.com.microsoft.Gelu", &[&y]).is_ok());
     let encoder =
         op("onnx.ai.onnx.ml::LabelEncoder").with("keys_strings", ["a", "b"]).with("values_int64s", [7, 8]);
     assert_eq!(encoder.call_all(&[words(&["b", "a"])], 1)?[0].to_vec::<i64>()?, [8, 7]);
@@ -72,6 +75,7 @@ fn sequences_maps_and_other_dtypes_pass_between_ops() -> Result<()> {
 
     assert_eq!(onnx::items(&call("onnx.Optional", &[&row])?)?[0].shape(), [1, 3]);
     assert!(onnx::items(&onnx::none()?)?.is_empty());
+    assert!(!call("onnx.OptionalHasElement", &[&onnx::none()?])?.item::<bool>()?);
     let [float8] = op("onnx.Cast").with("to", 17).call([&floats(&[0.3])])?;
     assert_eq!(op("onnx.Cast").with("to", DType::F32).call_all(&[&float8], 1)?[0].to_vec::<f32>()?, [0.3125]);
 
@@ -98,6 +102,11 @@ fn errors_name_the_op() {
         op("onnx.Relu").with("odd", 1).call::<1>([&x]),
         ErrorKind::Unsupported,
         &["onnx.Relu: ", "odd"],
+    );
+    assert_fails(
+        op("onnx.Elu").with("alpha", 1).call::<1>([&x]),
+        ErrorKind::Unsupported,
+        &["written as 1.0"],
     );
     let error = call("onnx.Add", &[&x, &y]).unwrap_err();
     assert_eq!((error.kind(), error.op()), (ErrorKind::Fallback, Some("onnx.Add")));

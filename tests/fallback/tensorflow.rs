@@ -82,6 +82,33 @@ fn ops_that_update_never_touch_what_they_were_given() -> Result<()> {
 
 #[test]
 #[ignore = "needs TensorFlow"]
+fn a_table_shares_no_memory_and_nothing_is_left_unwritten() -> Result<()> {
+    let int = |value: i64| Tensor::scalar(value);
+    let table =
+        op("tf.MutableDenseHashTableV2").with("value_dtype", DType::I64).with("initial_num_buckets", 8);
+    let [table] = table.call([&int(0), &int(-1)])?;
+    let [keys, values] = [(); 2].map(|()| Tensor::zeros(DType::I64, [8, 1]).unwrap());
+    let [] = op("tf.LookupTableImportV2").call([&table, &keys, &values])?;
+    let [_, exported] =
+        op("tf.LookupTableExportV2").with("Tkeys", DType::I64).with("Tvalues", DType::I64).call([&table])?;
+    let [] = op("tf.LookupTableInsertV2").call([
+        &table,
+        &Tensor::from_slice(&[3i64]),
+        &Tensor::from_slice(&[42i64]),
+    ])?;
+    assert_eq!(
+        call("tf.LookupTableFindV2", &[&table, &Tensor::from_slice(&[3i64]), &int(0)])?.item::<i64>()?,
+        42
+    );
+    let [empty] = op("tf.Empty").with("dtype", DType::I64).call([&Tensor::from_slice(&[8i32])])?;
+    for unwritten in [keys, values, exported, empty] {
+        assert_eq!(unwritten.to_vec::<i64>()?, [0; 8]);
+    }
+    Ok(())
+}
+
+#[test]
+#[ignore = "needs TensorFlow"]
 fn errors_name_the_op() -> Result<()> {
     use ErrorKind::{Argument, Fallback, Shape, Unsupported};
     let x = floats(&[1.0; 2]);

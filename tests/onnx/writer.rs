@@ -52,7 +52,7 @@ impl Message {
     }
 
     pub fn subgraph(self, name: &str, graph: Self) -> Self {
-        self.attribute(name, 5, Self::default().bytes(6, graph))
+        self.attribute(name, 5, Self::default().bytes(6, graph.bytes(2, name)))
     }
 
     /// In a function: the attribute is the caller's `outer`.
@@ -121,7 +121,6 @@ pub fn node(text: &str) -> Message {
 
 pub fn graph(inputs: &[&str], nodes: impl IntoIterator<Item = Message>, outputs: &[&str]) -> Message {
     Message::default()
-        .bytes(2, "graph")
         .each(1, nodes)
         .each(11, inputs.iter().copied().map(port))
         .each(12, outputs.iter().copied().map(port))

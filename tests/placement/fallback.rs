@@ -31,7 +31,7 @@ impl Runtime for Mock {
         with_device("cpu", || Ok(dtype != DType::U8)).unwrap()
     }
 
-    fn equivalent(&self, call: &OpCall, ranks: &[usize]) -> Result<Equivalent> {
+    fn equivalent(&self, call: &OpCall, _: DType, ranks: &[usize]) -> Result<Equivalent> {
         Ok(Equivalent { op: fallback::op(format!("mock.{call} {ranks:?}")), constants: Vec::new() })
     }
 }

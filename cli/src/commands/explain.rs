@@ -1,4 +1,4 @@
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use opsmith::Result;
@@ -18,6 +18,8 @@ struct Totals {
     copies: usize,
     relaxed: usize,
     fallbacks: usize,
+    /// Why each op of the fallback is there.
+    reasons: BTreeMap<String, BTreeSet<String>>,
 }
 
 pub fn explain(setup: &Setup) -> Result<()> {
@@ -29,14 +31,14 @@ pub fn explain(setup: &Setup) -> Result<()> {
         for id in module.callees()? {
             terminal::print(&format!("\nfunction {id}\n{}", nodes(&module.library[id], &mut totals)?))?;
         }
-        let Totals { by_device, copies, relaxed, fallbacks } = totals;
+        let Totals { by_device, copies, relaxed, fallbacks, reasons } = totals;
         let devices: String =
             by_device.iter().map(|(device, count)| format!("nodes on {device:#}: {count}\n")).collect();
         terminal::print(&format!("\n{devices}copies: {copies}\nrelaxed: {relaxed}\nfallbacks: {fallbacks}"))?;
         if fallbacks == 0 {
             return Ok(());
         }
-        let ranking = rank_fallbacks(setup, &model, inputs);
+        let ranking = rank_fallbacks(setup, &model, inputs, &reasons);
         terminal::print(
             &ranking.unwrap_or_else(|cause| format!("\nThe fallbacks could not be timed: {cause}")),
         )
@@ -44,7 +46,12 @@ pub fn explain(setup: &Setup) -> Result<()> {
 }
 
 /// Times a run in which each op of the fallback is apart from its neighbours.
-fn rank_fallbacks(setup: &Setup, model: &Model, inputs: Named) -> Result<String> {
+fn rank_fallbacks(
+    setup: &Setup,
+    model: &Model,
+    inputs: Named,
+    reasons: &BTreeMap<String, BTreeSet<String>>,
+) -> Result<String> {
     let _progress = terminal::spinner("timing the fallbacks");
     let model = model.with_config(setup.config()?.without("gather-fallbacks")?);
     // This has run the model once, so the next run compiles nothing.
@@ -52,12 +59,13 @@ fn rank_fallbacks(setup: &Setup, model: &Model, inputs: Named) -> Result<String>
     let (outcome, profile) = profile(|| model.run(super::by_name(&inputs)));
     let total = outcome.map(|_| profile.total().max(Duration::from_nanos(1)))?;
     let rows = profile.rows.iter().filter(|row| row.is_fallback()).map(|row| {
+        let why: Vec<_> = reasons.get(&row.name).into_iter().flatten().cloned().collect();
         let share = format!("{:.1}%", 100.0 * row.time.div_duration_f64(total));
-        [format!("{:.1?}", row.time), share, row.calls.to_string(), row.name.clone()]
+        [format!("{:.1?}", row.time), share, row.calls.to_string(), row.name.clone(), why.join("; ")]
     });
-    let header = ["time", "share", "calls", "op"].map(str::to_owned);
+    let header = ["time", "share", "calls", "op", "why"].map(str::to_owned);
     Ok(format!(
-        "\nThe fallbacks in one run; a native op for the first gains most:\n{}",
+        "\nThe fallbacks in one run, the slowest first:\n{}",
         terminal::table([header].into_iter().chain(rows))
     ))
 }
@@ -83,6 +91,16 @@ fn nodes(graph: &Graph, totals: &mut Totals) -> Result<String> {
                         user.unwrap_or_default()
                     ),
                 )
+            }
+            NodeKind::Foreign(region) => {
+                let mut why = BTreeSet::new();
+                for op in region.steps.iter().map(|step| &step.op) {
+                    let reason = op.reason().unwrap_or("it is called by name");
+                    let row = format!("fallback{{{}}}", op.name().escape_debug());
+                    totals.reasons.entry(row).or_default().insert(reason.to_owned());
+                    why.insert(reason);
+                }
+                (node.kind().to_string(), Vec::from_iter(why).join("; "))
             }
             NodeKind::Op(call) => (call.op().name().to_owned(), placement.rule.to_string()),
             NodeKind::View(view) => (view.name().to_owned(), "a view is where its tensor is".to_owned()),

@@ -13,7 +13,7 @@ fn declaring_the_missing_op_ends_the_fallback() {
 
     let before = folder.stdout("explain q.onnx");
     let ranking = before.split_once("fallbacks: 1\n").unwrap().1;
-    assert!(ranking.ends_with("fallback{onnx.com.microsoft::QuickGelu}\n"), "{before}");
+    assert!(ranking.ends_with("fallback{onnx.com.microsoft::QuickGelu}  no op is bound to it\n"), "{before}");
     let timing: Value = serde_json::from_str(&folder.stdout("bench q.onnx --json --seconds 0")).unwrap();
     assert!(timing["fallback_calls"] == 1 && timing["fallback_share"].as_f64().unwrap() > 0.0, "{timing}");
     folder.assert_fails(&format!("{run} --no-fallback"), 3, "com.microsoft::QuickGelu (\"active\")");

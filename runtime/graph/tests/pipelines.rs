@@ -71,7 +71,18 @@ fn passes_run_left_to_right_and_may_repeat() {
     for empty in ["", " \n", "module()"] {
         assert_eq!(ran(empty), ["place", "partition"]);
     }
-    let default = ["inline", "fold", "simplify", "rewrite", "cse", "dce", "place", "fuse", "partition"];
+    let default = [
+        "inline",
+        "fold",
+        "simplify",
+        "rewrite",
+        "cse",
+        "dce",
+        "place",
+        "gather-fallbacks",
+        "fuse",
+        "partition",
+    ];
     assert_eq!(ran("default"), default);
     assert_eq!(ran("tf-simple-device-assignment{default-device=cpu},default")[1..], default);
 }

@@ -9,4 +9,4 @@ mod verbatim;
 
 pub use types::{ELEMENT_TYPES, ElementType, PREFIX, code_of, dtype_of};
 pub use values::{attribute, renamed};
-pub use verbatim::{Shared, Verbatim};
+pub use verbatim::{Shared, Verbatim, op};

@@ -154,16 +154,16 @@ impl Type {
         }
     }
 
-    /// Forgets which extents are equal.
-    pub fn forget_names(&mut self) {
+    /// Changes each extent, at any depth.
+    pub fn edit_extents(&mut self, edit: &dyn Fn(&mut Dimension)) {
         let shapes = self.tensor.iter_mut().filter_map(|tensor| tensor.shape.as_mut());
-        shapes.flat_map(|shape| &mut shape.dims).for_each(|dim| dim.name = None);
+        shapes.flat_map(|shape| &mut shape.dims).for_each(edit);
         let containers =
             self.sequence.iter_mut().chain(&mut self.optional).map(|container| &mut container.element);
         containers
             .chain(self.map.iter_mut().map(|map| &mut map.value))
             .flatten()
-            .for_each(|ty| ty.forget_names());
+            .for_each(|ty| ty.edit_extents(edit));
     }
 
     /// A sequence of `self`.

@@ -6,6 +6,8 @@ use std::{fmt, fs};
 use opsmith::graph::Function;
 use opsmith::graph::pass::Config;
 use opsmith::{Error, Result, Tensor};
+use opsmith_onnx_format::code_of;
+use opsmith_onnx_format::proto::Type;
 
 use crate::file::{self, File, Folder};
 use crate::import::{self, Forced, Given, Outcome, Use};
@@ -203,8 +205,23 @@ impl Model {
             )
         };
         match has_shape {
-            // The fallback runtime checks it.
-            _ if port.opaque.is_some() => Ok(self.0.positions[index]),
+            _ if let Some(declared) = &port.opaque => {
+                let is_optional = |name: &str| name.starts_with("optional");
+                let given = match value.opaque_type() {
+                    Some(ty) => ty.name.clone(),
+                    None => Type::tensor(code_of(value.dtype()), None).to_opaque().name,
+                };
+                // The empty value has no type of its own, so the runtime is left to judge an optional one.
+                let fits = given == declared.name
+                    || *declared.name == format!("optional({given})")
+                    || is_optional(&given) && is_optional(&declared.name);
+                fits.then_some(self.0.positions[index]).ok_or_else(|| {
+                    error!(
+                        DType,
+                        "the input {name:?} is declared as {port}, but it is given {given}; make them agree"
+                    )
+                })
+            }
             _ if port.dtype != Some(value.dtype()) => Err(error!(DType, "{}", message())),
             false => Err(error!(Shape, "{}", message())),
             true => Ok(self.0.positions[index]),
@@ -286,7 +303,8 @@ impl Model {
                 continue;
             }
             // With those nodes on the fallback, one function may serve all shapes.
-            let (obstacle, before) = (import::obstacle(), forced.nodes.len());
+            let (fallback, before) = (import::Fallback::default(), forced.nodes.len());
+            let obstacle = fallback.obstacle();
             forced.nodes.extend(nodes);
             if obstacle.is_some() || forced.nodes.len() == before {
                 let obstacle = obstacle.map(|cause| format!("\nThe fallback cannot run it, since {cause}"));

@@ -96,7 +96,7 @@ pub(crate) fn run_declared(call: &OpCall, dtype: DType, inputs: &[&Tensor]) -> R
             )
         })?;
         let equivalent =
-            runtime.equivalent(call, &inputs.iter().map(|input| input.rank()).collect::<Vec<_>>())?;
+            runtime.equivalent(call, dtype, &inputs.iter().map(|input| input.rank()).collect::<Vec<_>>())?;
         let mut all = inputs.iter().map(|input| given(input)).collect();
         equivalent.complete(&mut all, Input::Constant);
         Prepared::new(&Region::of(equivalent.op, all.len(), call.op().signature().results().len()), &all)

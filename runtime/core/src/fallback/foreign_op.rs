@@ -18,6 +18,7 @@ pub fn op(name: impl Into<String>) -> ForeignOp {
         absent_inputs: Vec::new(),
         absent_results: Vec::new(),
         definition: None,
+        reason: None,
     }
 }
 
@@ -31,6 +32,7 @@ pub struct ForeignOp {
     absent_inputs: Vec<usize>,
     absent_results: Vec<usize>,
     definition: Option<Arc<dyn Any + Send + Sync>>,
+    reason: Option<String>,
 }
 
 /// Building.
@@ -63,6 +65,11 @@ impl ForeignOp {
     /// Adds what only the op's own runtime understands, such as a subgraph.
     pub fn defined_by(self, definition: Arc<dyn Any + Send + Sync>) -> Self {
         Self { definition: Some(definition), ..self }
+    }
+
+    /// Says why no native op does its work, for those who read the graph.
+    pub fn because(self, reason: impl Into<String>) -> Self {
+        Self { reason: Some(reason.into()), ..self }
     }
 }
 
@@ -104,6 +111,11 @@ impl ForeignOp {
     /// The positions of the results that are left out.
     pub fn absent_results(&self) -> &[usize] {
         &self.absent_results
+    }
+
+    /// What [`because`](Self::because) has said.
+    pub fn reason(&self) -> Option<&str> {
+        self.reason.as_deref()
     }
 
     /// What [`defined_by`](Self::defined_by) has added, if it is a `D`.

@@ -41,7 +41,7 @@ pub trait Runtime: Send + Sync + 'static {
     }
 
     /// Its own op for a call that it [stands in for](Self::stands_in_for), on inputs of these ranks.
-    fn equivalent(&self, _call: &OpCall, _ranks: &[usize]) -> Result<Equivalent> {
+    fn equivalent(&self, _call: &OpCall, _dtype: DType, _ranks: &[usize]) -> Result<Equivalent> {
         Err(error!(Unsupported, "it has no such op"))
     }
 }

@@ -77,6 +77,9 @@ impl Placer<'_> {
         let (known, facts) =
             (dtype_names(op, backend), if is_plain { String::new() } else { self.facts(op) });
         let fix = match key {
+            DType::String if !self.context.allows_fallback() => {
+                "only the fallback takes strings, so allow it"
+            }
             DType::String | DType::Opaque => "call an op of a fallback runtime, with `fallback::op`",
             _ => "cast the input, or add one with #[kernel]",
         };

@@ -1,23 +1,22 @@
 //! The node that a declared op would fill, from its binding read backwards.
 
-use opsmith_core::fallback::{self, Equivalent, Setting};
+use opsmith_core::fallback::{Equivalent, Setting};
 use opsmith_core::op::{Attribute, AttributeSpec, Kind};
 use opsmith_core::staging::OpCall;
-use opsmith_core::{Element, Result, Scalar, Tensor};
-use opsmith_onnx_format::PREFIX;
+use opsmith_core::{DType, Element, Result, Scalar, Tensor};
 use opsmith_types::onnx::{Binding, Literal, Origin};
 
 use super::model::DEFAULT_OPSET;
 use crate::error;
 
 /// The first of the op's bindings that can say the call. One for the default opset comes before the others.
-pub(super) fn equivalent(call: &OpCall, ranks: &[usize]) -> Result<Equivalent> {
+pub(super) fn equivalent(call: &OpCall, dtype: DType, ranks: &[usize]) -> Result<Equivalent> {
     let mut bindings: Vec<Binding> =
         call.op().signature().onnx.iter().filter_map(|text| text.parse().ok()).collect();
     bindings.sort_by_key(|binding| !binding.opsets.contains(&DEFAULT_OPSET));
     let mut refusal = error!(Unsupported, "it is bound to no ONNX node");
     for binding in &bindings {
-        match node(call, ranks, binding) {
+        match node(call, dtype, ranks, binding) {
             Err(cause) => refusal = cause,
             found => return found,
         }
@@ -25,10 +24,9 @@ pub(super) fn equivalent(call: &OpCall, ranks: &[usize]) -> Result<Equivalent> {
     Err(refusal)
 }
 
-fn node(call: &OpCall, ranks: &[usize], binding: &Binding) -> Result<Equivalent> {
+fn node(call: &OpCall, dtype: DType, ranks: &[usize], binding: &Binding) -> Result<Equivalent> {
     let (signature, Binding { domain, op_type, opsets, .. }) = (call.op().signature(), binding);
-    let mut op =
-        fallback::op(format!("{PREFIX}.{domain}{}{op_type}", if domain.is_empty() { "" } else { "::" }));
+    let mut op = opsmith_onnx_format::op(domain, op_type);
     let version = match domain.is_empty() {
         true => Some(DEFAULT_OPSET.clamp(*opsets.start(), *opsets.end()))
             .filter(|&version| version != DEFAULT_OPSET),
@@ -42,15 +40,19 @@ fn node(call: &OpCall, ranks: &[usize], binding: &Binding) -> Result<Equivalent>
     for (spec, value) in signature.attributes.iter().zip(call.attributes()) {
         let source = binding.sources.iter().rfind(|source| source.attribute == spec.name);
         let otherwise = source.and_then(|source| source.otherwise.as_ref()).map(literal);
-        // Where the node says nothing, the op gets this value. So here the node may say nothing.
-        let is_implied =
-            otherwise.or_else(|| Some(spec.default_value?())).is_some_and(|implied| same(implied, value));
+        // The op's default need not be ONNX's, so the node is told every value. An empty list stands for none.
+        let is_unsaid = matches!(value, Attribute::Ints([]) | Attribute::Floats([]));
         match source.map_or(Some(Origin::Attribute(spec.name.to_owned())), |source| source.origin.clone()) {
             Some(Origin::Input(position)) => {
                 taken.push(position);
-                constants.extend((!is_implied).then(|| (position, tensor(spec, value))));
+                constants.extend(
+                    (!is_unsaid)
+                        .then(|| tensor(spec, value, dtype))
+                        .transpose()?
+                        .map(|tensor| (position, tensor)),
+                );
             }
-            _ if is_implied => {}
+            Some(Origin::Attribute(_)) if is_unsaid => {}
             Some(Origin::Attribute(name)) => {
                 let required = binding.requirements.iter().find(|requirement| requirement.attribute == name);
                 if required.is_some_and(|required| !same(literal(&required.value), value)) {
@@ -58,6 +60,7 @@ fn node(call: &OpCall, ranks: &[usize], binding: &Binding) -> Result<Equivalent>
                 }
                 op = op.with(name, setting(value));
             }
+            None if otherwise.is_some_and(|fixed| same(fixed, value)) => {}
             None => return Err(error!(Unsupported, "{op_type} cannot say that `{}` is {value}", spec.name)),
         }
     }
@@ -121,14 +124,17 @@ fn setting(value: Attribute<'_>) -> Setting {
     }
 }
 
-/// An attribute as an input. ONNX wants most integers in a list, even if there is only one.
-fn tensor(spec: &AttributeSpec, value: Attribute<'_>) -> Tensor {
-    match setting(value) {
-        Setting::Int(value) if spec.type_name == "bool" => Tensor::scalar(value != 0),
-        Setting::Int(value) => Tensor::from_slice(&[value]),
-        Setting::Float(value) => Tensor::scalar(value),
-        Setting::Ints(list) => Tensor::from_slice(&list),
-        Setting::Floats(list) => Tensor::from_slice(&list),
-        _ => Tensor::from_strings([value.to_string().trim_matches('"')], []).expect("rank 0 has one string"),
-    }
+/// An attribute as an input. ONNX wants a float in the dtype of the data, and most integers in a list.
+fn tensor(spec: &AttributeSpec, value: Attribute<'_>, dtype: DType) -> Result<Tensor> {
+    Ok(match (value, setting(value)) {
+        (Attribute::Scalar(Scalar::Float(value)), _) => {
+            Tensor::scalar(value).cast(if dtype.is_float() { dtype } else { DType::F32 })?
+        }
+        (Attribute::Text(text), _) => Tensor::from_strings([text], [])?,
+        (_, Setting::Int(value)) if spec.type_name == "bool" => Tensor::scalar(value != 0),
+        (_, Setting::Int(value)) => Tensor::from_slice(&[value]),
+        (_, Setting::Ints(list)) => Tensor::from_slice(&list),
+        (_, Setting::Floats(list)) => Tensor::from_slice(&list),
+        _ => return Err(error!(Unsupported, "`{}` cannot be an input", spec.name)),
+    })
 }

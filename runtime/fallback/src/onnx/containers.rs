@@ -3,8 +3,8 @@
 
 use opsmith_core::fallback::{FallbackTensor, op};
 use opsmith_core::{DType, Result, Tensor};
-use opsmith_onnx_format::PREFIX;
 use opsmith_onnx_format::proto::Type;
+use opsmith_onnx_format::{PREFIX, code_of};
 
 use super::api::kind;
 use super::value::Value;
@@ -26,12 +26,18 @@ pub fn map(keys: &Tensor, values: &Tensor) -> Result<Tensor> {
     contain(kind::MAP, &[keys.clone(), values.clone()])
 }
 
-/// The empty value, for an optional input of a model.
+/// The empty value, for an optional input of a model, whatever its type. To an op it is one of `f32`.
 pub fn none() -> Result<Tensor> {
     let engine = own(&FallbackTensor::adopt(PREFIX, Tensor::scalar(false))?.into())?.engine;
     // SAFETY: it may be null.
-    unsafe { Value::new(engine, std::ptr::null_mut(), Some(Type::default().in_optional().to_opaque())) }
-        .into_tensor()
+    unsafe {
+        Value::new(
+            engine,
+            std::ptr::null_mut(),
+            Some(Type::tensor(code_of(DType::F32), None).in_optional().to_opaque()),
+        )
+    }
+    .into_tensor()
 }
 
 /// The items of a sequence, the keys and then the values of a map, or what an optional value holds.

@@ -99,7 +99,7 @@ impl Runtime for OnnxRuntime {
         !op.signature().onnx.is_empty()
     }
 
-    fn equivalent(&self, call: &OpCall, ranks: &[usize]) -> Result<Equivalent> {
-        binding::equivalent(call, ranks)
+    fn equivalent(&self, call: &OpCall, dtype: DType, ranks: &[usize]) -> Result<Equivalent> {
+        binding::equivalent(call, dtype, ranks)
     }
 }

@@ -38,9 +38,10 @@ fn value_name(number: usize) -> String {
 
 /// The domain and the type of an op.
 pub(super) fn split(op: &ForeignOp) -> (&str, &str) {
-    match op.own_name().rsplit_once("::") {
+    let name = op.own_name();
+    match name.rsplit_once("::").or_else(|| name.rsplit_once('.')) {
         Some(("ai.onnx", op_type)) => ("", op_type),
-        parts => parts.unwrap_or(("", op.own_name())),
+        parts => parts.unwrap_or(("", name)),
     }
 }
 
@@ -79,7 +80,7 @@ impl Model {
                 Input::Given(ty) => {
                     let mut ty = Type::of(ty)?;
                     if purpose.runs() {
-                        ty.forget_names();
+                        ty.edit_extents(&|extent| extent.name = None);
                     }
                     graph.inputs.push(encoded(&ValueInfo { name: value_name(number), ty: Some(ty) }));
                     given.push(number);
@@ -111,7 +112,7 @@ impl Model {
             functions.push(encoded(&function));
         }
         let mut definitions = region.steps.iter().filter_map(|step| step.op.definition::<Verbatim>());
-        let shared = definitions.find(|verbatim| verbatim.has_subgraphs).map(|verbatim| &verbatim.shared);
+        let shared = definitions.find(|verbatim| verbatim.is_nested).map(|verbatim| &verbatim.shared);
         functions.extend(shared.iter().flat_map(|shared| &shared.functions).cloned());
         let folder = shared.and_then(|shared| CString::new(shared.folder.as_ref()?.to_str()?).ok());
 
@@ -149,17 +150,25 @@ fn node(
     // An input can come twice, but a function's parameter cannot.
     let listed = inputs.len().saturating_sub(captures.len());
     let parameters: Vec<_> = (0..listed).map(|position| format!("{OWN_DOMAIN}/input{position}")).collect();
-    let wrapped = verbatim.filter(|verbatim| verbatim.has_subgraphs);
+    let mut all_outputs = with_gaps(outputs.clone(), op.absent_results());
+    // Some kernels crash on a missing output that is not optional, and a caller cannot be expected to know which.
+    for (position, name) in
+        all_outputs.iter_mut().enumerate().filter(|(_, name)| verbatim.is_none() && name.is_empty())
+    {
+        *name = format!("{}.unused{position}", value_name(first_result));
+    }
+    let wrapped = verbatim.filter(|verbatim| verbatim.is_nested);
     let node = proto::Node {
         inputs: with_gaps(
             if wrapped.is_some() { parameters.clone() } else { inputs.clone() },
             op.absent_inputs(),
         ),
-        outputs: with_gaps(outputs.clone(), op.absent_results()),
+        outputs: all_outputs,
+        overload: verbatim.map(|verbatim| verbatim.overload.clone()).unwrap_or_default(),
         op_type: op_type.to_owned(),
         domain: domain.to_owned(),
         attributes: attributes.collect::<Result<_>>()?,
-        ..Default::default()
+        name: String::new(),
     };
     let Some(verbatim) = wrapped else { return Ok(node) };
 

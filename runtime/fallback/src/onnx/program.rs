@@ -87,9 +87,15 @@ pub(super) fn open(
             .filter(|outcome| !outcome.as_ref().is_err_and(|cause| cause.to_string().contains("opset")))
             .unwrap_or(Err(first))
     });
-    // Whatever the code, the library has not taken the op in this form.
-    opened.map_err(|cause| match cause.kind() {
-        ErrorKind::Fallback => Error::new(ErrorKind::Unsupported, cause.to_string()),
+    // Its codes do not tell these apart.
+    opened.map_err(|cause| match (cause.kind(), cause.to_string()) {
+        (ErrorKind::Fallback, text) if text.contains("[ShapeInferenceError]") => {
+            Error::new(ErrorKind::Shape, text)
+        }
+        (ErrorKind::Fallback, text) if text.contains("Mismatched attribute type") => {
+            Error::new(ErrorKind::Unsupported, format!("{text}; a float is written as 1.0, not as 1"))
+        }
+        (ErrorKind::Fallback, text) => Error::new(ErrorKind::Unsupported, text),
         _ => cause,
     })
 }

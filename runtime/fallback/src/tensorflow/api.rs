@@ -47,7 +47,6 @@ macro_rules! api {
 }
 
 api! {
-    TF_Version() -> *const c_char;
     TF_NewStatus() -> Raw;
     TF_DeleteStatus(Raw);
     TF_GetCode(Raw) -> c_int;

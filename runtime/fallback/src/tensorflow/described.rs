@@ -49,6 +49,12 @@ impl Described {
                 "TensorFlow's ops have no versions, and nothing optional; give every input"
             ));
         }
+        // Otherwise it gives memory that was never written, as some of the internal ops do.
+        let zeroed = (step.op.own_name() == "Empty").then(|| op.clone().with("init", true));
+        let op = zeroed.as_ref().unwrap_or(op);
+        if op.own_name().starts_with('_') {
+            return Err(error!(Unsupported, "it is internal to TensorFlow; use a name from `tf.raw_ops`"));
+        }
         let definition = engine.op_def(&name)?;
         let stated =
             op.attributes().iter().map(|(name, value)| Ok((name, stated(&definition, name, value)?)));

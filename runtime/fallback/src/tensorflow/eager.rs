@@ -1,9 +1,10 @@
 //! Runs one op.
 #![expect(unsafe_code)]
 
+use std::borrow::Cow;
 use std::ptr;
 
-use opsmith_core::fallback::{FallbackTensor, Input, Program};
+use opsmith_core::fallback::{FallbackTensor, Input, Program, ValueType};
 use opsmith_core::{DType, Result, Tensor};
 use smallvec::{SmallVec, smallvec};
 
@@ -18,7 +19,8 @@ pub(super) struct Eager {
     described: Described,
     /// By input.
     constants: Vec<Option<Tensor>>,
-    writes_first_input: bool,
+    /// Whether it gets and gives only copies. A resource, such as a table, may keep a buffer and write to it later.
+    is_isolated: bool,
 }
 
 impl Eager {
@@ -28,22 +30,24 @@ impl Eager {
             Input::Given(_) => Ok(None),
         };
         // No definition says so, but these write over an input whoever else holds it.
-        let name = described.name.to_bytes();
-        let writes_first_input = name.starts_with(b"Inplace") || name == b"_ParallelConcatUpdate";
-        Ok(Self {
-            engine,
-            described,
-            constants: inputs.iter().map(constant).collect::<Result<_>>()?,
-            writes_first_input,
-        })
+        let writes_inputs = described.name.to_bytes().starts_with(b"Inplace");
+        if writes_inputs && inputs.iter().any(|input| matches!(input, Input::Given(ValueType::Opaque(_)))) {
+            return Err(error!(
+                Unsupported,
+                "it would write over an opaque input; use `tf.TensorScatterUpdate` or its kin"
+            ));
+        }
+        let constants = inputs.iter().map(constant).collect::<Result<_>>()?;
+        Ok(Self { engine, is_isolated: writes_inputs || described.is_stateful, described, constants })
     }
-}
 
-/// A copy that nothing else can see.
-fn private(tensor: &Tensor) -> Result<Tensor> {
-    match tensor.dtype() {
-        DType::String => Tensor::from_strings(tensor.strings()?, tensor.shape()),
-        dtype => Tensor::from_bytes(dtype, tensor.shape(), &tensor.to_bytes()?),
+    /// The tensor, or a copy that nothing else can see.
+    fn isolated<'a>(&self, tensor: &'a Tensor) -> Result<Cow<'a, Tensor>> {
+        Ok(Cow::Owned(match tensor.dtype() {
+            dtype if !self.is_isolated || dtype == DType::Opaque => return Ok(Cow::Borrowed(tensor)),
+            DType::String => Tensor::from_strings(tensor.strings()?, tensor.shape())?,
+            dtype => Tensor::from_bytes(dtype, tensor.shape(), &tensor.to_bytes()?)?,
+        }))
     }
 }
 
@@ -70,8 +74,8 @@ impl Program for Eager {
             for (position, constant) in self.constants.iter().enumerate() {
                 let input = constant.as_ref().or_else(|| given.next());
                 let input = input.ok_or_else(|| error!(Argument, "it lacks input {position}; give it"))?;
-                let copy = (self.writes_first_input && position == 0).then(|| private(input)).transpose()?;
-                let passed = Passed::new(engine, copy.as_ref().unwrap_or(input), &status)?;
+                let input = self.isolated(input)?;
+                let passed = Passed::new(engine, &input, &status)?;
                 status.check(|status| (api.TFE_OpAddInput)(op.raw, passed.raw(), status))?;
             }
             status.check(|status| (api.TFE_Execute)(op.raw, raws.as_mut_ptr(), &raw mut count, status))?;
@@ -81,9 +85,16 @@ impl Program for Eager {
                 .collect()
         };
         self.described.check_results(handles.len())?;
-        // SAFETY: each is a handle of this engine.
-        let tensor =
-            |handle| FallbackTensor::from_handle(unsafe { TensorHandle::new(engine, handle, &status) }?);
-        handles.into_iter().map(|handle| tensor(handle).map(Tensor::from)).collect()
+        let tensor = |handle| {
+            // SAFETY: each is a handle of this engine.
+            let result = Tensor::from(FallbackTensor::from_handle(unsafe {
+                TensorHandle::new(engine, handle, &status)
+            }?)?);
+            match self.isolated(&result)? {
+                Cow::Owned(copy) => super::adopt(engine, &copy).map(Tensor::from),
+                Cow::Borrowed(_) => Ok(result),
+            }
+        };
+        handles.into_iter().map(tensor).collect()
     }
 }

@@ -1,7 +1,7 @@
 //! The loaded library, with one eager context on the host.
 #![expect(unsafe_code)]
 
-use std::ffi::{CStr, OsString};
+use std::ffi::{CStr, OsString, c_char};
 use std::sync::Mutex;
 
 use libloading::Library;
@@ -41,15 +41,18 @@ impl library::Engine for Engine {
     }
 
     fn start(library: &Library) -> Result<Self, String> {
-        let api = Api::of(library)?;
-        // SAFETY: the text is static.
-        let version = unsafe { CStr::from_ptr((api.TF_Version)()) }.to_string_lossy();
+        // SAFETY: that is the function's type, and its text is static.
+        let version = unsafe {
+            CStr::from_ptr(library::function::<extern "C" fn() -> *const c_char>(library, "TF_Version")?())
+        };
+        let version = version.to_string_lossy();
         if version.split('.').map_while(|part| part.parse::<u32>().ok()).lt(OLDEST) {
             return Err(format!(
                 "it is version {version}, but {}.{} or later is needed",
                 OLDEST[0], OLDEST[1]
             ));
         }
+        let api = Api::of(library)?;
         let context = new_context(&api).map_err(|cause| format!("it does not start ({cause})"))?;
         Ok(Self { api, context })
     }

@@ -35,8 +35,10 @@ fn translate(graph: &mut Graph, id: NodeId, context: &Context) -> Result<()> {
     let NodeKind::Op(call) = graph[id].kind() else { return Ok(()) };
     let mut inputs = graph[id].inputs().to_vec();
     let ranks: Vec<_> = inputs.iter().map(|&input| graph.type_of(input).rank()).collect();
-    let runtime = context.stand_in_for(call.op(), key_of(graph, id, call)).filter(|_| graph.is_pure(id));
-    let Some(equivalent) = runtime.and_then(|runtime| runtime.equivalent(call, &ranks).ok()) else {
+    let key = key_of(graph, id, call);
+    let reason = format!("`{}` has no kernel for {key}", call.op().name());
+    let runtime = context.stand_in_for(call.op(), key).filter(|_| graph.is_pure(id));
+    let Some(equivalent) = runtime.and_then(|runtime| runtime.equivalent(call, key, &ranks).ok()) else {
         return Ok(());
     };
     equivalent.complete(&mut inputs, |tensor| {
@@ -45,7 +47,13 @@ fn translate(graph: &mut Graph, id: NodeId, context: &Context) -> Result<()> {
         constant
     });
     let outputs: Vec<_> = graph.outputs(id).collect();
-    replace(graph, &[id], Region::of(equivalent.op, inputs.len(), outputs.len()), &inputs, &outputs)
+    replace(
+        graph,
+        &[id],
+        Region::of(equivalent.op.because(reason), inputs.len(), outputs.len()),
+        &inputs,
+        &outputs,
+    )
 }
 
 /// The runtime and its group.

@@ -114,7 +114,7 @@ impl Runtime for Echo {
         op.name() == "gpu_only" && dtype == DType::F32
     }
 
-    fn equivalent(&self, _: &OpCall, _: &[usize]) -> Result<Equivalent> {
+    fn equivalent(&self, _: &OpCall, _: DType, _: &[usize]) -> Result<Equivalent> {
         Ok(Equivalent { op: fallback::op("echo.Same"), constants: Vec::new() })
     }
 }

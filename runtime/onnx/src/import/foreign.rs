@@ -35,25 +35,28 @@ impl Forced {
 
 /// The runtime, which is not loaded before a node needs it.
 #[derive(Default)]
-pub(super) struct Fallback(OnceCell<Option<String>>);
+pub(crate) struct Fallback(OnceCell<Option<String>>);
 
 impl Fallback {
-    /// Why it cannot be used, if it cannot.
+    /// Why the runtime does not load, if it does not.
+    pub fn fault(&self) -> Option<&str> {
+        let load = || Context::current().fallback_runtime(PREFIX)?.load();
+        self.0.get_or_init(|| load().err().map(|cause| cause.to_string())).as_deref()
+    }
+
+    /// Why this thread's context cannot run nodes on it, if it cannot.
     pub fn obstacle(&self) -> Option<&str> {
-        self.0.get_or_init(obstacle).as_deref()
+        if Context::current().allows_fallback() { self.fault() } else { Some("it is turned off") }
     }
 }
 
-/// Why this thread's context cannot run nodes on the fallback, if it cannot.
-pub(crate) fn obstacle() -> Option<String> {
-    let context = Context::current();
-    if !context.allows_fallback() {
-        return Some("it is turned off".to_owned());
-    }
-    context.fallback_runtime(PREFIX).and_then(|runtime| runtime.load()).err().map(|cause| cause.to_string())
-}
-
-pub(super) fn import(file: &File, node: &Node<'_>, scope: &Scope<'_, '_>) -> Result<Vec<Content>> {
+/// `reason` is why no op fills the node.
+pub(super) fn import(
+    file: &File,
+    node: &Node<'_>,
+    scope: &Scope<'_, '_>,
+    reason: &str,
+) -> Result<Vec<Content>> {
     let (source, mut opsets) = (node.source, Vec::from_iter(scope.opsets.clone()));
     opsets.sort_unstable();
     let plain = Verbatim { shared: file.shared.clone(), opsets, ..Verbatim::default() };
@@ -64,24 +67,25 @@ pub(super) fn import(file: &File, node: &Node<'_>, scope: &Scope<'_, '_>) -> Res
     let mut inputs = node.values().iter().flatten().map(tensor).collect::<Result<Vec<_>>>()?;
     let attributes =
         node.attributes.iter().map(|(name, value)| encoded(name, value)).collect::<Result<_>>()?;
-    let mut verbatim =
-        Verbatim { attributes, has_subgraphs: source.subgraphs().next().is_some(), ..plain.clone() };
+    let [domain, op_type, overload] = &source.kind;
+    let is_nested = source.subgraphs().next().is_some() || file.functions.contains_key(&source.kind);
+    let mut verbatim = Verbatim { attributes, overload: overload.clone(), is_nested, ..plain.clone() };
     for name in source.subgraphs().flat_map(|graph| &graph.free_names) {
         if let Some(value) = scope.get(name).filter(|_| !verbatim.captures.contains(name)) {
             inputs.push(tensor(value)?);
             verbatim.captures.push(name.clone());
         }
     }
-    for (name, value) in scope.attributes.iter().filter(|_| verbatim.has_subgraphs) {
+    for (name, value) in scope.attributes.iter().filter(|_| verbatim.is_nested) {
         verbatim.outer_attributes.push(((*name).to_owned(), encoded(name, value)?));
     }
 
-    let [domain, op_type, _] = &source.kind;
-    let name = format!("{PREFIX}.{domain}{}{op_type}", if domain.is_empty() { "" } else { "::" });
     let absent_inputs = (0..node.input_count()).filter(|&position| node.values()[position].is_none());
     let (present, absent): (Vec<_>, Vec<_>) =
         (0..node.output_count()).partition(|&position| node.has_output(position));
-    let op = absent_inputs.fold(fallback::op(name), |op, position| op.without_input(position));
+    let op = absent_inputs.fold(opsmith_onnx_format::op(domain, op_type).because(reason), |op, position| {
+        op.without_input(position)
+    });
     let op = absent.into_iter().fold(op, |op, position| op.without_result(position));
     let results = op.defined_by(Arc::new(verbatim)).call_all(&inputs, present.len())?;
     let mut outputs = vec![Content::Missing; node.output_count()];
@@ -95,7 +99,11 @@ pub(super) fn import(file: &File, node: &Node<'_>, scope: &Scope<'_, '_>) -> Res
 /// A tensor that opsmith cannot hold, as a value of the fallback runtime.
 pub(crate) fn constant(unheld: &Unheld, plain: Verbatim) -> Result<Tensor> {
     let verbatim = Verbatim { attributes: vec![unheld.attribute.clone()], ..plain };
-    fallback::op("onnx.Constant").defined_by(Arc::new(verbatim)).call([]).map(|[value]| value)
+    fallback::op("onnx.Constant")
+        .because(unheld.cause.to_string())
+        .defined_by(Arc::new(verbatim))
+        .call([])
+        .map(|[value]| value)
 }
 
 fn encoded(name: &str, value: &Attribute) -> Result<Bytes> {

@@ -3,7 +3,7 @@
 use std::cell::{Cell, RefCell};
 
 use opsmith::graph::{self, Function};
-use opsmith::{DType, Error, ErrorKind, Result, Tensor, staging};
+use opsmith::{Context, DType, Error, ErrorKind, Result, Tensor, staging};
 use rustc_hash::FxHashMap;
 
 use super::foreign::{self, Fallback, Forced};
@@ -264,7 +264,7 @@ impl<'a> Importer<'a> {
             Some(reason) => Err(node.unsupported(reason)),
             None if let Some(reason) = self.forced.reason(node.source) => Err(node.unsupported(reason)),
             None if !is_call && node.values().iter().flatten().any(Value::is_opaque) => {
-                Err(node.unsupported("an input is not a tensor of known rank and of one of opsmith's dtypes"))
+                Err(node.unsupported("an input has no known rank, or none of opsmith's dtypes"))
             }
             None => self.fill(node, scope),
         }
@@ -272,19 +272,28 @@ impl<'a> Importer<'a> {
 
     /// `native` is why no op fills the node. A mix of dtypes that the ops refuse may still be one that ONNX allows.
     fn fall_back(&self, node: &Node<'a>, scope: &Scope<'_, 'a>, native: Error) -> Result<Vec<Content>> {
-        if !matches!(native.kind(), ErrorKind::Unsupported | ErrorKind::DType)
-            || self.fallback.obstacle().is_some()
+        let (is_allowed, is_unsupported) =
+            (Context::current().allows_fallback(), native.kind() == ErrorKind::Unsupported);
+        if !(is_unsupported || is_allowed && native.kind() == ErrorKind::DType)
+            || self.fallback.fault().is_some()
         {
             return Err(native);
         }
-        match foreign::import(self.file, node, scope) {
+        let reason = native.to_string().lines().next().unwrap_or_default().to_owned();
+        match foreign::import(self.file, node, scope, &reason) {
+            // Where it is forbidden, its types still let the walk go on, and find every node that needs it.
+            Ok(outputs) if !is_allowed => {
+                self.refusals.borrow_mut().add(node.source, reason);
+                Ok(outputs)
+            }
             Ok(outputs) => {
                 self.refusals.borrow_mut().excuse(node.source);
                 Ok(outputs)
             }
-            Err(cause) if native.kind() == ErrorKind::Unsupported => {
-                let native = native.to_string();
-                Err(node.unsupported(format_args!("{}; {cause}", native.lines().next().unwrap_or_default())))
+            // It may be in a branch that these shapes never take.
+            Err(cause) if is_allowed && cause.kind() == ErrorKind::Shape && scope.depth > 0 => Err(cause),
+            Err(cause) if is_allowed && is_unsupported => {
+                Err(node.unsupported(format_args!("{reason}; {cause}")))
             }
             Err(_) => Err(native),
         }

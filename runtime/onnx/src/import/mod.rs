@@ -13,7 +13,7 @@ mod registry;
 mod value;
 
 pub(crate) use bound::run_widened;
-pub(crate) use foreign::{Forced, constant, obstacle};
+pub(crate) use foreign::{Fallback, Forced, constant};
 pub(crate) use importer::{Outcome, import};
 pub(crate) use inputs::{Given, Use, keeps_names, learn};
 pub use node::Node;

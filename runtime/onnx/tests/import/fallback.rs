@@ -38,14 +38,17 @@ fn native_nodes_go_on_after_a_region_for_every_shape() -> Result<()> {
 #[ignore = "needs ONNX Runtime"]
 fn a_subgraph_keeps_its_names_its_functions_and_its_callers_attributes() -> Result<()> {
     let steps = [
-        node("leaked = LeakyRelu(item)").reference("alpha", "slope"),
+        node("leaked = LeakyRelu(x)").reference("alpha", "slope"),
         node("twice = com.example::Twice(leaked)"),
-        node("out = Add(twice, x)"),
+        node("sum = Add(twice, x)"),
+        node("out = SequenceConstruct(sum)"),
     ];
+    let branch = graph(&[], steps, &["out"]);
     let body = [
-        node("items = SequenceConstruct(x)"),
-        node("mapped = SequenceMap(items)").subgraph("body", graph(&["item: f32"], steps, &["out: f32"])),
-        node("y = ConcatFromSequence(mapped)").int("axis", 0),
+        node("some = ReduceMax(x)").int("keepdims", 0),
+        node("choice = Cast(some)").int("to", 9),
+        node("items = If(choice)").subgraph("then_branch", branch.clone()).subgraph("else_branch", branch),
+        node("y = ConcatFromSequence(items)").int("axis", 0),
     ];
     let calls = [
         node("t = com.example::Map(x)").float("slope", 0.5),
@@ -54,9 +57,37 @@ fn a_subgraph_keeps_its_names_its_functions_and_its_callers_attributes() -> Resu
     let file = model(17, graph(&["x: f32[n]"], calls, &["y"]))
         .bytes(25, function("Map", body).bytes(6, "slope"))
         .bytes(25, function("Twice", [node("y = Add(x, x)")]));
-    let (y, regions) = run(&opsmith_onnx::from_bytes(file.0)?, &[("x", &floats(&[-1.0, 1.0]))])?;
-    assert_eq!((numbers(&y), regions.len()), (vec![-10.0, 9.0], 1));
+    let model = opsmith_onnx::from_bytes(file.0)?;
+    for model in [model.with_fallback_for("com.example::Map")?, model] {
+        let (y, regions) = run(&model, &[("x", &floats(&[-1.0, 1.0]))])?;
+        assert_eq!((numbers(&y), regions.len()), (vec![-10.0, 9.0], 1));
+    }
     Ok(())
+}
+
+#[test]
+#[ignore = "needs ONNX Runtime"]
+fn a_loop_may_change_the_shape_of_a_sequences_items() -> Result<()> {
+    let steps = [node("more = SequenceInsert(so_far, z)"), node("again = Identity(on)")];
+    let body = graph(&["step: i64[]", "on: bool[]", "so_far"], steps, &["again", "more"]);
+    let nodes = [
+        node("start = SequenceConstruct(x)"),
+        node("all = Loop(one, , start)").subgraph("body", body),
+        node("item = SequenceAt(all, one)"),
+        node("y = Shape(item)"),
+    ];
+    let model =
+        import(17, graph(&["x: f32[3]", "z: f32[5]"], nodes, &["y"]).with("one", Tensor::scalar(1i64)))?;
+    assert_eq!(numbers(&run(&model, &[("x", &ramp(&[3])), ("z", &ramp(&[5]))])?.0), [5.0]);
+    Ok(())
+}
+
+#[test]
+#[ignore = "needs ONNX Runtime"]
+fn a_refusal_has_the_nodes_behind_another_too() {
+    let nodes = [node("twice = StringConcat(x, x)"), node("y = Equal(twice, x)")];
+    let refused = natively(|| import(20, graph(&["x: string[n]"], nodes, &["y"])));
+    assert_fails(refused, ErrorKind::Unsupported, "Equal (\"y\"): equal: no kernel for string");
 }
 
 #[test]
@@ -119,7 +150,11 @@ fn strings_are_viewed_natively_and_an_optional_input_may_be_empty() -> Result<()
     for (x, expected) in [(floats(&[1.0]), true), (onnx::none()?, false)] {
         assert_eq!(run(&model, &[("x", &x)])?.0.item::<bool>()?, expected);
     }
-    assert_fails(run(&model, &[("x", &ints(&[1]))]), ErrorKind::Fallback, "int64");
+    assert_fails(
+        run(&model, &[("x", &ints(&[1]))]),
+        ErrorKind::DType,
+        "\"x\" is declared as optional(tensor(float))",
+    );
     Ok(())
 }
 
