@@ -2,7 +2,7 @@
 
 use std::thread;
 
-use opsmith::fallback::onnx::Value;
+use opsmith::fallback::onnx::OrtValue;
 use opsmith::fallback::tensorflow::TensorHandle;
 
 use crate::support::*;
@@ -18,7 +18,7 @@ fn moving_and_sharing_keep_the_address() -> Result<()> {
         let x = Tensor::from_fn([3, 50], |position| position as f32)?;
         let (at, shared) = (address(&x), FallbackTensor::share(runtime, &x)?);
         assert_eq!([address(&shared), address(&shared.to_native()?)], [at; 2]);
-        assert_eq!(shared.handle::<Value>().is_some(), runtime == "onnx");
+        assert_eq!(shared.handle::<OrtValue>().is_some(), runtime == "onnx");
         assert_eq!(shared.handle::<TensorHandle>().is_some(), runtime == "tf");
         drop(shared);
         let moved = FallbackTensor::adopt(runtime, x)?;
@@ -103,7 +103,10 @@ fn neither_side_writes_over_a_shared_buffer() -> Result<()> {
 fn a_result_stays_foreign_and_serves_native_ops_and_the_other_runtime() -> Result<()> {
     let y = negate("onnx", &floats(&[1.0, 2.0]))?;
     let same = FallbackTensor::share("onnx", &y)?;
-    assert_eq!(same.handle::<Value>().map(Value::as_ptr), y.foreign_handle::<Value>().map(Value::as_ptr));
+    assert_eq!(
+        same.handle::<OrtValue>().map(OrtValue::as_ptr),
+        y.foreign_handle::<OrtValue>().map(OrtValue::as_ptr)
+    );
     let z = negate("tf", &y)?;
     let forwarded = call("tf.Identity", &[&z])?;
     assert_eq!(address(&forwarded), address(&z));

@@ -12,7 +12,7 @@ use libloading::Library;
 use opsmith_core::cpu::with_threads;
 use opsmith_core::fallback::{FallbackTensor, op};
 use opsmith_core::{DType, Tensor};
-use opsmith_fallback::onnx::Value;
+use opsmith_fallback::onnx::OrtValue;
 use opsmith_fallback::tensorflow::TensorHandle;
 use ort::AsPointer;
 
@@ -52,7 +52,7 @@ fn onnx_runtime() -> Result<()> {
     let mut session =
         ort::session::Session::builder(&environment)?.with_intra_threads(1)?.commit_from_memory(MODEL)?;
     let (api, session) = (ort::api(), session.ptr_mut());
-    let inputs = [x.handle::<Value>().ok_or("no handle")?.as_ptr().cast_const().cast(); 2];
+    let inputs = [x.handle::<OrtValue>().ok_or("no handle")?.as_ptr().cast_const().cast(); 2];
     let (input_names, output_name) = ([c"a".as_ptr(), c"b".as_ptr()], c"y".as_ptr());
     // SAFETY: the arguments are those of `Run`, and the result is new.
     print_row("onnx.Add", &x, &|| unsafe {

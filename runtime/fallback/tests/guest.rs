@@ -7,7 +7,7 @@ use std::{env, ptr};
 use opsmith_core::cpu::with_threads;
 use opsmith_core::fallback::op;
 use opsmith_core::{Result, Tensor};
-use opsmith_fallback::onnx::{OnnxRuntime, Value};
+use opsmith_fallback::onnx::{OnnxRuntime, OrtValue};
 use ort::AsPointer;
 use ort::environment::Environment;
 
@@ -61,7 +61,7 @@ fn a_value_of_the_program_becomes_a_tensor() -> Result<()> {
     std::mem::forget(own);
     // SAFETY: both have loaded one library, and `ort` has let go of the value.
     let x = unsafe { OnnxRuntime::default().wrap(raw) }?;
-    assert_eq!(x.handle::<Value>().map(Value::as_ptr), Some(raw.as_ptr()));
+    assert_eq!(x.handle::<OrtValue>().map(OrtValue::as_ptr), Some(raw.as_ptr()));
     assert_eq!(op("onnx.Abs").call_all(&[&*x], 1)?[0].to_vec::<i64>()?, [1, 2]);
     Ok(())
 }

@@ -7,7 +7,7 @@ use opsmith_onnx_format::proto::Type;
 use opsmith_onnx_format::{PREFIX, code_of};
 
 use super::api::kind;
-use super::value::Value;
+use super::value::OrtValue;
 use crate::error;
 
 /// A sequence of tensors that all have this dtype.
@@ -31,7 +31,7 @@ pub fn none() -> Result<Tensor> {
     let engine = own(&FallbackTensor::adopt(PREFIX, Tensor::scalar(false))?.into())?.engine;
     // SAFETY: it may be null.
     unsafe {
-        Value::new(
+        OrtValue::new(
             engine,
             std::ptr::null_mut(),
             Some(Type::tensor(code_of(DType::F32), None).in_optional().to_opaque()),
@@ -53,7 +53,7 @@ pub fn items(container: &Tensor) -> Result<Vec<Tensor>> {
             unsafe {
                 let item = |index| {
                     let item = api.get(|out| (api.GetValue)(raw, index as i32, engine.allocator, out))?;
-                    Value::of_own_type(engine, item)?.into_tensor()
+                    OrtValue::of_own_type(engine, item)?.into_tensor()
                 };
                 (0..api.get(|out| (api.GetValueCount)(raw, out))?).map(item).collect()
             }
@@ -62,7 +62,7 @@ pub fn items(container: &Tensor) -> Result<Vec<Tensor>> {
     }
 }
 
-fn own(tensor: &Tensor) -> Result<&Value> {
+fn own(tensor: &Tensor) -> Result<&OrtValue> {
     tensor.foreign_handle().ok_or_else(not_a_container)
 }
 
@@ -81,6 +81,6 @@ fn contain(kind: i32, parts: &[Tensor]) -> Result<Tensor> {
     // SAFETY: the parts are values of this engine, which checks their types. The result is new.
     unsafe {
         let raw = engine.api.get(|out| (engine.api.CreateValue)(raws.as_ptr(), raws.len(), kind, out))?;
-        Value::of_own_type(engine, raw)?.into_tensor()
+        OrtValue::of_own_type(engine, raw)?.into_tensor()
     }
 }

@@ -27,8 +27,8 @@ use opsmith_onnx_format::{PREFIX, Verbatim};
 pub use self::containers::{items, map, none, sequence};
 use self::engine::Engine;
 pub use self::engine::disable_telemetry;
+pub use self::value::OrtValue;
 use self::value::Passed;
-pub use self::value::Value;
 use crate::library::Source;
 
 /// The runtime. Every context has the default one, which loads what `OPSMITH_ORT_LIB` names, or else asks the system.
@@ -56,7 +56,7 @@ impl OnnxRuntime {
     #[expect(unsafe_code)]
     pub unsafe fn wrap(&self, value: std::ptr::NonNull<std::ffi::c_void>) -> Result<FallbackTensor> {
         // SAFETY: the caller's promise.
-        FallbackTensor::from_handle(unsafe { Value::of_own_type(self.0.engine()?, value.as_ptr()) }?)
+        FallbackTensor::from_handle(unsafe { OrtValue::of_own_type(self.0.engine()?, value.as_ptr()) }?)
     }
 }
 

@@ -12,7 +12,7 @@ use super::api::{Owned, Raw};
 use super::engine::{Engine, ONLY_FATAL};
 use super::model::Model;
 use super::type_info;
-use super::value::{Passed, Value, opaque_part};
+use super::value::{OrtValue, Passed, opaque_part};
 
 /// What a session is for.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -117,9 +117,9 @@ impl Session {
             results
                 .into_iter()
                 .zip(&self.opaque)
-                .map(|(raw, ty)| Value::new(self.engine, raw, ty.clone()))
+                .map(|(raw, ty)| OrtValue::new(self.engine, raw, ty.clone()))
                 .collect()
         };
-        values.into_iter().map(Value::into_tensor).collect()
+        values.into_iter().map(OrtValue::into_tensor).collect()
     }
 }

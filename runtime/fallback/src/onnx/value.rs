@@ -15,7 +15,7 @@ use super::type_info;
 use crate::{error, signed};
 
 /// The [`Handle`] of ONNX Runtime.
-pub struct Value {
+pub struct OrtValue {
     pub(super) engine: &'static Engine,
     value: Owned,
     /// `None` for a tensor of one of opsmith's dtypes. A value does not itself know that it is optional.
@@ -52,7 +52,7 @@ impl Loan {
     }
 }
 
-impl Value {
+impl OrtValue {
     /// # Safety
     /// `raw` is null or an `OrtValue` of this engine that nothing else owns or writes. Unless it is
     /// `opaque`, it is a tensor in host memory.
@@ -152,12 +152,12 @@ impl Value {
     }
 }
 
-/// What [`Value::new`] is told of a type.
+/// What [`OrtValue::new`] is told of a type.
 pub(super) fn opaque_part(ty: ValueType) -> Option<OpaqueType> {
     if let ValueType::Opaque(opaque) = ty { Some(opaque) } else { None }
 }
 
-impl Handle for Value {
+impl Handle for OrtValue {
     fn contents(&self) -> Result<Contents<'_>> {
         if let Some(ty) = &self.opaque {
             return Ok(Contents::Opaque(ty.clone()));
@@ -191,7 +191,7 @@ impl Handle for Value {
     }
 }
 
-impl fmt::Debug for Value {
+impl fmt::Debug for OrtValue {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "OrtValue at {:p}", self.as_ptr())
     }
@@ -199,21 +199,21 @@ impl fmt::Debug for Value {
 
 /// A tensor as an argument: its own value, or one that has been made for the call.
 pub(super) enum Passed<'a> {
-    Own(&'a Value),
-    Made(Value),
+    Own(&'a OrtValue),
+    Made(OrtValue),
 }
 
 impl<'a> Passed<'a> {
     #[inline]
     pub fn new(engine: &'static Engine, tensor: &'a Tensor) -> Result<Self> {
-        match tensor.foreign_handle::<Value>() {
+        match tensor.foreign_handle::<OrtValue>() {
             // Two paths can lead to one library, which has one environment.
             Some(value) if value.engine.environment == engine.environment => Ok(Self::Own(value)),
-            _ => Value::of(engine, tensor).map(Self::Made),
+            _ => OrtValue::of(engine, tensor).map(Self::Made),
         }
     }
 
-    pub fn value(&self) -> &Value {
+    pub fn value(&self) -> &OrtValue {
         match self {
             Self::Own(value) => value,
             Self::Made(value) => value,
