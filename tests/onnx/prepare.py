@@ -1,8 +1,7 @@
 """Makes the data of the ONNX tests: `prepare.py FOLDER`. Nothing that it writes is committed.
 
 FOLDER/node has ONNX's own node cases; those that ONNX Runtime passes by itself have a file `passes-alone`.
-FOLDER/models has the real models, each with inputs of several shapes and
- what ONNX Runtime makes of them, in the same layout.
+FOLDER/models has the real models in the same layout, with inputs of several shapes and ONNX Runtime's results.
 """
 
 import os
@@ -30,16 +29,18 @@ from onnx.backend.test.runner import Runner
 
 Feed = dict[str, NDArray[Any]]
 Rng = np.random.Generator
+Message = onnx.TensorProto | onnx.SequenceProto | onnx.OptionalProto
 
 MINILM = "https://huggingface.co/Xenova/all-MiniLM-L6-v2/resolve/main/onnx/"
 OCR = "rapidocr-onnxruntime==1.4.4"
 
 
-def to_proto(value: Any, declared: onnx.TypeProto) -> Any:
+def to_proto(value: object, declared: onnx.TypeProto) -> Message:
     """A value as the message that ONNX's test data has for its type."""
     if declared.HasField("optional_type"):
         return numpy_helper.from_optional(value)
     if declared.HasField("sequence_type"):
+        assert isinstance(value, list)
         return numpy_helper.from_list(value)
     return value if isinstance(value, onnx.TensorProto) else numpy_helper.from_array(np.asarray(value))
 
@@ -65,7 +66,7 @@ def passes_alone(case: TestCase) -> bool:
     try:
         session = ort.InferenceSession(case.model.SerializeToString(), options)
         for inputs, outputs in case.data_sets or []:
-            feed = {port.name: value for port, value in zip(case.model.graph.input, plain(inputs), strict=False)}
+            feed = dict(zip((port.name for port in case.model.graph.input), plain(inputs), strict=False))
             Runner.assert_similar_outputs(plain(outputs), session.run(None, feed), case.rtol, case.atol)
     except Exception:  # noqa: BLE001 - it has a class of its own for each kind of failure
         return False
