@@ -190,3 +190,14 @@ fn threads_share_tensors_and_variables() -> Result<()> {
     assert_eq!(values(&total.read()?), [80.0; 16]);
     Ok(())
 }
+
+#[test]
+#[ignore = "needs g++ or a GPU"]
+fn tensors_pass_between_simulated_and_real_gpus() -> Result<()> {
+    let (gpu, simulating) = (gpu(), Context::builder().simulated_gpus(1).build()?);
+    let simulated = simulating.enter(|| Tensor::from_slice(&[1f32, 2.0]).to_device("gpu"))?;
+    let real = with_device(gpu, || simulated.flip(0)? * 2.0)?;
+    let back = simulating.enter(|| with_device("gpu", || &real + 1.0))?;
+    assert_eq!((real.device(), back.device(), values(&back)), (gpu, simulated.device(), vec![5.0, 3.0]));
+    Ok(())
+}

@@ -121,7 +121,7 @@ impl Buffer {
         self.block.as_ref().filter(|_| self.origin == Origin::Pool).map_or(0, Block::capacity)
     }
 
-    /// Frees the memory without offering it to the pool.
+    /// Frees host memory without offering it to the pool.
     pub(crate) fn free(&mut self) {
         if self.origin == Origin::Pool {
             self.origin = Origin::Allocator;

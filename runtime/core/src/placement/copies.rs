@@ -113,9 +113,9 @@ impl Mover {
     /// A contiguous copy on another device.
     pub fn copy(&mut self, parameter: &'static str, tensor: &Tensor, to: Device) -> Result<Tensor> {
         let (from, bytes) = (tensor.location()?, tensor.byte_len());
-        let copy = if from.backend() == to.backend() {
+        let copy = if (from.backend(), from.is_real_gpu()) == (to.backend(), to.is_real_gpu()) {
             from.driver().copy(tensor, to)?
-        } else if from.home().is_cpu() {
+        } else if from.home().is_cpu() || to.is_real_gpu() {
             to.driver().upload(tensor, to)?
         } else {
             let mut copy = from.driver().download(tensor)?;

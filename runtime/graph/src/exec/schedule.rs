@@ -45,15 +45,21 @@ pub(super) fn schedule(graph: &Graph) -> Result<Routine> {
 
 /// An order in which an effect waits for every node that does not depend on it. So a call that fails
 /// leaves few effects behind, wherever the passes have put their nodes.
+///
+/// Within that, the host's work and the uploads come before the ops of a real GPU, and so do not cut its segment.
 fn effects_last(graph: &Graph) -> Result<Vec<NodeId>> {
     let (mut order, mut effects_needed) = (graph.order()?, vec![0; graph.id_bound()]);
+    let mut needs_gpu = vec![false; graph.id_bound()];
     for &id in &order {
         let node = &graph[id];
         let before = node.inputs().iter().map(|input| &input.node).chain(node.control_inputs());
+        let is_on_gpu = node.placement().is_some_and(|placement| placement.device.is_real_gpu())
+            && !matches!(node.kind(), NodeKind::Argument | NodeKind::Constant(_) | NodeKind::Transfer { .. });
+        needs_gpu[id.index()] = is_on_gpu || before.clone().any(|before| needs_gpu[before.index()]);
         let most = before.map(|before| effects_needed[before.index()]).max().unwrap_or(0);
         effects_needed[id.index()] = most + usize::from(node.is_stateful());
     }
-    order.sort_by_key(|id| effects_needed[id.index()]);
+    order.sort_by_key(|id| (effects_needed[id.index()], needs_gpu[id.index()]));
     Ok(order)
 }
 

@@ -75,3 +75,19 @@ fn a_function_that_cannot_be_recorded_still_runs() {
     assert_eq!([count("pending failures"), count("graphs")], [0, 0]);
     assert_eq!((0..3).map(|_| launches(&other, 3, kept).unwrap()).last(), Some([1, 0, 0]));
 }
+
+#[test]
+#[ignore = "needs g++"]
+fn uploads_do_not_cut_a_graph_in_two() {
+    alone(|| {
+        let body = |x: Tensor, late: Tensor| layers((layers(x)? + late.flip(0)?)?);
+        let function = Function::trace([0, 1].map(|_| Arg::f32(["rows", "8"])), |[x, late]| body(x, late))?;
+        let (x, late) = (noise(1, &[3, 8]), noise(2, &[3, 8]));
+        let call = || with_device("gpu", || function.call::<1>([&x, &late]));
+        for _ in 0..3 {
+            assert_close(&call()?[0], &body(x.clone(), late.clone())?, 1e-5);
+        }
+        assert_eq!(calls(LAUNCHES, call)?, [1, 0, 0]);
+        Ok(())
+    });
+}
