@@ -23,6 +23,17 @@ fn rope<T: Float>(x: Row<T>, cos: Row<T>, sin: Row<T>) -> Row<T> {
     Row::from_pairs(a * cos - b * sin, a * sin + b * cos + a.position())
 }
 
+/// A transform of 32 points, each of which depends on all of the input.
+#[op(rowwise, dtypes(f32))]
+fn hadamard<T: Float>(x: Row<T>) -> Row<T> {
+    let (a, b) = x.pairs();
+    let (a, b) = Row::from_halves(a + b, a - b).pairs();
+    let (a, b) = Row::from_halves(a + b, a - b).pairs();
+    let (a, b) = Row::from_halves(a + b, a - b).pairs();
+    let (a, b) = Row::from_halves(a + b, a - b).pairs();
+    Row::from_halves(a + b, a - b)
+}
+
 /// Its names are keywords of C, or are not ASCII.
 #[op(elementwise, dtypes(f32))]
 fn größe<T: Float>(int: T, lane: T, default: f32) -> T {
@@ -86,7 +97,7 @@ fn nvrtc_compiles_every_kernel() -> Result<()> {
 /// What the bandwidth targets rest on, as far as the compiler shows it.
 #[test]
 #[ignore = "needs NVRTC"]
-fn generated_kernels_move_16_bytes_and_keep_to_registers() -> Result<()> {
+fn generated_kernels_move_16_bytes_and_declare_no_local_memory() -> Result<()> {
     let nvrtc = Nvrtc::find(CUDA)?;
     let fused = chain(ops::softmax::def(), DType::F16)?.module().unwrap().text().to_owned();
     let ops = [ops::add::def(), ops::gelu::def(), ops::rms_norm::def(), ops::softmax::def(), ops::sum::def()];
@@ -114,11 +125,18 @@ fn every_standard_op_that_a_gpu_takes_has_cuda_c() {
 }
 
 #[test]
+fn a_position_does_not_spell_out_those_before_it() {
+    let source = text(hadamard::def(), DType::F32);
+    assert!(source.lines().all(|line| line.len() < 200), "{source}");
+}
+
+#[test]
 fn what_cannot_be_fused_is_refused() {
     let refused = |result: Result<Kernel>| assert_eq!(result.unwrap_err().kind(), ErrorKind::Unsupported);
     refused(chain(ops::sum::def(), DType::F32));
     refused(chain(ops::add::def(), DType::F32));
     refused(chain(ops::not::def(), DType::F32));
+    refused(chain(hadamard::def(), DType::F32));
     let add = |index| Member { op: ops::add::def(), dtype: DType::F32, inputs: vec![index, 59 + index] };
     refused(Kernel::chain(&[DType::F32; 60], &(0..59).map(add).collect::<Vec<_>>(), &[118]));
 }

@@ -111,7 +111,7 @@ fn sweep() -> Vec<f64> {
 fn unary_ops_are_accurate_over_the_whole_range() {
     at_each_level(|| {
         for dtype in FLOATS {
-            let input = vector(dtype, &sweep())?;
+            let input = vector(dtype, &sweep())?.to_device(test_device())?;
             for Unary { name, op, exact, ulps } in UNARY {
                 let output = op(&input)?;
                 assert_eq!(output.dtype(), dtype);

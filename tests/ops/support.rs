@@ -23,11 +23,14 @@ pub fn feature(op: &opsmith::op::OpDef) -> Option<&'static str> {
     Some(lines.find(is_last)?.strip_prefix("feature = ")?.trim_matches('"'))
 }
 
-/// Runs a check on the device that `OPSMITH_TEST_DEVICE` names, if the op has kernels there, or else on the host.
+/// The device that `OPSMITH_TEST_DEVICE` names, or else the host.
+pub fn test_device() -> Device {
+    std::env::var("OPSMITH_TEST_DEVICE").map_or(Device::HOST, |name| Context::current().device(name).unwrap())
+}
+
+/// Runs a check on the [`test_device`], if the op has kernels there.
 pub fn run_check(op: &opsmith::op::OpDef, check: &opsmith::check::Check<'_>) {
-    let device =
-        std::env::var("OPSMITH_TEST_DEVICE").map_or(Ok(Device::HOST), |name| Context::current().device(name));
-    match device.unwrap() {
+    match test_device() {
         device if device.is_real_gpu() && op.dtypes(device.backend()).is_empty() => {
             println!("{} is placed on the CPU", op.name())
         }

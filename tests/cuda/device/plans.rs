@@ -56,6 +56,23 @@ fn random_programs_give_the_cpus_results() -> Result<()> {
     Ok(())
 }
 
+#[op(rowwise, dtypes(f32))]
+fn butterfly<T: Float>(x: Row<T>) -> Row<T> {
+    let (a, b) = x.pairs();
+    Row::from_halves(a + b, a - b)
+}
+
+/// As one kernel, each stage would double the source.
+#[test]
+#[ignore = "needs g++ or a GPU"]
+fn ops_with_halves_or_pairs_are_not_fused() -> Result<()> {
+    let body = |x: Tensor| (0..30).try_fold(x, |x, _| ops::tanh((butterfly(x)? * 0.7)?));
+    let (function, x) = (Function::trace([Arg::f32(["2", "16"])], |[x]| body(x))?, noise(0, &[2, 16]));
+    let [found] = function.call([&x.to_device(gpu())?])?;
+    assert_close(&found, &body(x)?, 1e-5);
+    Ok(())
+}
+
 #[test]
 #[ignore = "needs g++ or a GPU"]
 fn a_bad_index_fails_only_its_own_replay() -> Result<()> {

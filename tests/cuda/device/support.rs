@@ -47,9 +47,13 @@ pub fn values(tensor: &Tensor) -> Vec<f64> {
 pub fn assert_close(found: &Tensor, wanted: &Tensor, tolerance: f64) {
     assert_eq!((found.dtype(), found.shape()), (wanted.dtype(), wanted.shape()));
     let (found, wanted) = (values(found), values(wanted));
-    let allowed = tolerance * wanted.iter().fold(1.0, |most, value| value.abs().max(most));
+    let finite = wanted.iter().filter(|value| value.is_finite());
+    let allowed = tolerance * finite.fold(1.0, |most, value| value.abs().max(most));
     for (index, (found, wanted)) in found.iter().zip(wanted).enumerate() {
-        assert!((found - wanted).abs() <= allowed, "element {index} is {found}, not {wanted}");
+        assert!(
+            *found == wanted || (found - wanted).abs() <= allowed,
+            "element {index} is {found}, not {wanted}"
+        );
     }
 }
 

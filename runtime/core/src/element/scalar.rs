@@ -25,7 +25,7 @@ impl Scalar {
     }
 
     /// Whether `dtype` holds the value: exactly, or for a float, without turning it into 0 or ∞.
-    pub(crate) fn fits(self, dtype: crate::DType) -> bool {
+    pub fn fits(self, dtype: crate::DType) -> bool {
         use super::Element;
         let held = crate::with_element!(dtype, E => E::from_scalar(self).to_scalar());
         let range = |scalar| (f64::from_scalar(scalar) == 0.0, f64::from_scalar(scalar).is_finite());

@@ -76,6 +76,7 @@ impl<'a> Entry<'a> {
         let [kind, second, element, fourth, last] = words;
         Some(match count {
             0 => return None,
+            1 if is(kind, "void") => return None,
             1 | 2 => (plain(kind), second),
             4 | 5 if is(second, "<") && is(fourth, ">") => match element_type(element) {
                 Some(dtype) if is(kind, "View") => (Parameter::View(dtype), last),

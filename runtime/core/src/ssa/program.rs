@@ -74,6 +74,17 @@ pub struct Program {
     pub fold: Option<Fold>,
 }
 
+impl Program {
+    /// Whether it has halves or pairs, by which an element depends on one at another position.
+    pub fn shifts(&self) -> bool {
+        use Primitive as P;
+        let moves = [P::FirstHalf, P::SecondHalf, P::Evens, P::Odds, P::FromHalves, P::FromPairs];
+        self.nodes
+            .iter()
+            .any(|node| matches!(&node.step, Step::Apply(primitive, _) if moves.contains(primitive)))
+    }
+}
+
 impl fmt::Display for Id {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "%{}", self.0)

@@ -46,7 +46,8 @@ impl Nvrtc {
     /// If there is none.
     pub fn find(major: u32) -> Result<Self> {
         let unusable = |cause| {
-            let fix = "install the CUDA toolkit or the wheel nvidia-cuda-nvrtc, and name its libnvrtc with OPSMITH_NVRTC_LIB";
+            let fix = "install the CUDA toolkit or the wheel nvidia-cuda-nvrtc (nvidia-cuda-nvrtc-cu12 for CUDA 12), \
+                       and name its libnvrtc with OPSMITH_NVRTC_LIB";
             error!(Device, "kernels cannot be compiled without NVRTC ({cause}); {fix}")
         };
         let library =

@@ -55,7 +55,8 @@ fn library() -> Result<&'static Functions> {
     let load =
         || Functions::load(&Library::open(toolkit_files(Paths::get().cublas.as_ref(), "cublas", major))?);
     FUNCTIONS.get_or_init(load).as_ref().map_err(|cause| {
-        let fix = "install the CUDA toolkit or the wheel nvidia-cublas, and name its libcublas with OPSMITH_CUBLAS_LIB";
+        let fix = "install the CUDA toolkit or the wheel nvidia-cublas (nvidia-cublas-cu12 for CUDA 12), \
+                   and name its libcublas with OPSMITH_CUBLAS_LIB";
         error!(Device, "matrices cannot be multiplied without cuBLAS ({cause}); {fix}")
     })
 }
@@ -63,7 +64,11 @@ fn library() -> Result<&'static Functions> {
 fn check(status: c_int) -> Result<()> {
     match status {
         0 => Ok(()),
-        1 | 3 => {
+        1 => Err(error!(
+            Device,
+            "cuBLAS cannot start (status 1); use one no newer than the driver, and leave it some of the GPU's memory"
+        )),
+        3 => {
             Err(error!(Memory, "cuBLAS lacks memory (status {status}); drop tensors, or call `memory::trim`"))
         }
         8 | 15 => {

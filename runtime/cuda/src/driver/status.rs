@@ -41,6 +41,7 @@ impl Failure {
                 "the driver refused a compiled kernel; use an NVRTC no newer than the driver"
             }
             214 | 220 | 226 => "the GPU has a hardware fault; see `nvidia-smi -q`, and restart the process",
+            500 => "a kernel has no plain name; start its line with `extern \"C\" __global__`",
             701 => "the kernel needs more registers or shared memory than a block has; launch smaller blocks",
             702 => "a kernel ran past the display's watchdog, and this process has lost the GPU; restart it",
             700 | 710 | 714..=719 => {

@@ -4,7 +4,7 @@ use opsmith_core::gpu::{Arg, CudaKernel, Gpu, GpuCall, GpuInput, GpuView, Grid, 
 use opsmith_core::op::{Attribute, Form, OpDef, TypeSpec};
 use opsmith_core::shape::element_count;
 use opsmith_core::view::AnyView;
-use opsmith_core::{DType, Error, ErrorKind, Result};
+use opsmith_core::{DType, Error, ErrorKind, Result, Scalar};
 use smallvec::SmallVec;
 
 use super::arguments::{Arguments, MAX_RANK, refusal};
@@ -25,6 +25,8 @@ pub(super) struct Handwritten {
     pub module: Module,
     /// For each entry, the type and the name of each parameter.
     parameters: Vec<Vec<(Parameter, String)>>,
+    /// Whether the source names `fold_threads`, which gives wrong results in blocks of some shapes.
+    folds: bool,
 }
 
 impl Handwritten {
@@ -33,7 +35,14 @@ impl Handwritten {
         let parameters = module.functions().map(|mut entry| {
             std::iter::from_fn(|| entry.parameter()).map(|(kind, name)| (kind, name.to_owned())).collect()
         });
-        Ok(Self { op, kernel, dtype, parameters: parameters.collect(), module })
+        Ok(Self {
+            op,
+            kernel,
+            dtype,
+            parameters: parameters.collect(),
+            folds: kernel.source.contains("fold_threads"),
+            module,
+        })
     }
 
     pub fn run(&self, queue: &mut dyn Queue, call: &GpuCall<'_>) -> Result<()> {
@@ -82,7 +91,14 @@ impl Handwritten {
                 }
             }
             (Parameter::Number(dtype), Arg::Given(Attribute::Scalar(value))) => {
-                arguments.number(value, if let TypeSpec::Fixed(dtype) = dtype { dtype } else { self.dtype });
+                let dtype = if let TypeSpec::Fixed(dtype) = dtype { dtype } else { self.dtype };
+                if matches!(value, Scalar::Int(_) | Scalar::Uint(_))
+                    && !dtype.is_float()
+                    && !value.fits(dtype)
+                {
+                    return Err(format!("got {value}, which it cannot hold; declare a wider type"));
+                }
+                arguments.number(value, dtype);
             }
             (Parameter::DType, Arg::Given(Attribute::DType(dtype))) => {
                 arguments.start(4).bytes(&(dtype as i32).to_ne_bytes());
@@ -154,7 +170,7 @@ struct Session<'a> {
 
 impl Gpu for Session<'_> {
     fn launch(&mut self, entry: &str, grid: Grid, given: &[Arg<'_>]) -> Result<()> {
-        let Handwritten { module, kernel, parameters, .. } = self.own;
+        let Handwritten { module, kernel, parameters, folds, .. } = self.own;
         let Some(index) = module.entries().iter().position(|name| name == entry) else {
             let (location, known) = (kernel.location, module.entries());
             let message =
@@ -167,6 +183,15 @@ impl Gpu for Session<'_> {
             let (names, count) = (names.join(", "), given.len());
             return Err(refusal(format!(
                 "`{entry}` takes ({names}), but got {count} arguments; pass one for each"
+            )));
+        }
+        let [along, rows, layers] = grid.threads;
+        if *folds && !(along.is_power_of_two() && along.wrapping_mul(rows).is_multiple_of(32) && layers == 1)
+        {
+            return Err(refusal(format!(
+                "`{entry}` has blocks of {:?} threads, but a source with `fold_threads` needs whole warps, \
+                 a power of two along x and 1 along z; use `Grid::rows`",
+                grid.threads
             )));
         }
         for ((parameter, name), argument) in parameters.iter().zip(given) {

@@ -21,6 +21,8 @@ pub(crate) struct Body {
     /// The value of each output.
     pub(super) results: Vec<Id>,
     pub uniforms: Vec<Uniform>,
+    /// See [`Program::shifts`].
+    pub(super) shifts: bool,
 }
 
 /// A tensor that the kernel takes.
@@ -88,6 +90,7 @@ impl Body {
         let mut body = Self {
             name: identifier(&format!("{}_{}_{key}", signature.crate_name(), signature.name)),
             title: format!("{signature}, for {key}"),
+            shifts: program.shifts(),
             ..Self::default()
         };
         for param in signature.inputs.iter().chain(signature.outputs) {

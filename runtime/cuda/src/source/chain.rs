@@ -63,6 +63,8 @@ impl Body {
         let is_row = |form: Form| form == Form::Row || signature.kind == Kind::Elementwise;
         if member.inputs.len() != signature.inputs.len() || signature.inputs.is_empty() {
             return Err(refuse("a member has the wrong number of inputs"));
+        } else if program.shifts() {
+            return Err(refuse("a member has halves or pairs"));
         } else if !signature.outputs.iter().all(|param| is_row(param.form)) {
             return Err(refuse("a member gives one value for each row"));
         }

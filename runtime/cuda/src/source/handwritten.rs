@@ -22,6 +22,7 @@ impl Module {
         code.line("#line 1");
         for (line, next) in kernel.source.lines().zip(2..) {
             if let Some(names) = line.trim_start().strip_prefix(USE) {
+                let names = names.split_once('/').map_or(names, |(names, _comment)| names);
                 names.split(',').try_for_each(|name| formula(&mut code, op, name.trim(), dtype))?;
                 put!(code, "#line {next}");
             } else {

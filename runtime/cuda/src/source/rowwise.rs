@@ -51,24 +51,16 @@ fn fold_of(step: &Step) -> Option<&'static str> {
 }
 
 impl Body {
-    /// Whether an element can depend on an element at another position, other than through a reduction.
-    pub fn shifts(&self) -> bool {
-        let splits = [P::FirstHalf, P::SecondHalf, P::Evens, P::Odds, P::FromHalves, P::FromPairs];
-        self.nodes
-            .iter()
-            .any(|node| matches!(&node.step, Step::Apply(primitive, _) if splits.contains(primitive)))
-    }
-
     /// The elements of a pack of a row.
     pub fn row_width(&self) -> usize {
-        if self.shifts() { 1 } else { self.width() }
+        if self.shifts { 1 } else { self.width() }
     }
 
-    /// Its entries are for rows of any length, and unless it [shifts](Self::shifts), for rows that fit in registers.
+    /// Its entries are for rows of any length, and unless it shifts, for rows that fit in registers.
     pub fn rowwise(&self) -> Module {
         let (schedule, mut code) = (Schedule::new(self), Code::default());
         put!(code, "constexpr int WIDTH = {};", self.row_width());
-        if self.shifts() {
+        if self.shifts {
             Writer::new(&schedule, &mut code, Mode::Shifted).entry("streamed");
         } else {
             put!(code, "constexpr int CHUNKS = {};", ROW_ELEMENTS / self.width());
@@ -287,9 +279,10 @@ impl<'a> Writer<'a> {
         }
     }
 
-    /// The number of a position, which is an expression in brackets.
+    /// The number of a position. Each but the first gets a variable, so that none spells out those before it.
     fn position(&mut self, expression: String) -> usize {
         self.positions.iter().position(|known| *known == expression).unwrap_or_else(|| {
+            put!(self.code, "const i64 at{} = {expression};", self.positions.len());
             self.positions.push(expression);
             self.positions.len() - 1
         })
@@ -302,7 +295,8 @@ impl<'a> Writer<'a> {
         } else if let Some(variable) = self.variables.get(&(id, position)) {
             return variable.clone();
         }
-        let (node, at) = (&self.body.nodes[id], self.positions[position].clone());
+        let node = &self.body.nodes[id];
+        let at = if position == 0 { self.positions[0].clone() } else { format!("at{position}") };
         let lengths = &self.schedule.lengths;
         let length = |row: Id| lengths[row].as_deref().unwrap_or_default();
         let mut moved = |row: Id, to: String| {
@@ -311,18 +305,18 @@ impl<'a> Writer<'a> {
         };
         let value = match &node.step {
             Step::Apply(P::Position, _) => at,
-            Step::Apply(P::FirstHalf, whole) => moved(whole[0], at),
-            Step::Apply(P::SecondHalf, whole) => moved(whole[0], format!("({at} + {})", length(id))),
-            Step::Apply(P::Evens, whole) => moved(whole[0], format!("({at} * 2)")),
-            Step::Apply(P::Odds, whole) => moved(whole[0], format!("({at} * 2 + 1)")),
+            Step::Apply(P::FirstHalf, whole) => self.element(whole[0], position),
+            Step::Apply(P::SecondHalf, whole) => moved(whole[0], format!("{at} + {}", length(id))),
+            Step::Apply(P::Evens, whole) => moved(whole[0], format!("{at} * 2")),
+            Step::Apply(P::Odds, whole) => moved(whole[0], format!("{at} * 2 + 1")),
             // Both halves are computed, which shares their loads and keeps the threads of a warp together.
             Step::Apply(join @ (P::FromHalves | P::FromPairs), halves) => {
                 let half = length(halves[0]);
                 let (is_first, to) = match join {
                     P::FromHalves => {
-                        (format!("{at} < {half}"), format!("({at} - ({at} < {half} ? 0 : {half}))"))
+                        (format!("{at} < {half}"), format!("{at} - ({at} < {half} ? 0 : {half})"))
                     }
-                    _ => (format!("{at} % 2 == 0"), format!("({at} / 2)")),
+                    _ => (format!("{at} % 2 == 0"), format!("{at} / 2")),
                 };
                 format!("{is_first} ? {} : {}", moved(halves[0], to.clone()), moved(halves[1], to))
             }

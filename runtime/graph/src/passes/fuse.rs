@@ -1,7 +1,7 @@
 use std::sync::Arc;
 
 use opsmith_core::Result;
-use opsmith_core::op::Kind;
+use opsmith_core::op::{Backend, Kind};
 use opsmith_core::placement::{Handler, Placement};
 use opsmith_core::staging::TapeBuilder;
 use opsmith_macros::pass;
@@ -59,17 +59,21 @@ fn fusable(graph: &Graph, id: NodeId) -> Option<(&Type, Placement)> {
     let (NodeKind::Op(call), Some(ty)) = (node.kind(), node.output_types().next()) else { return None };
     let is_fusable = matches!(call.op().signature().kind, Kind::Elementwise | Kind::Rowwise)
         && TapeBuilder::supports(call)
-        && (placement.handler() == Handler::Cpu
-            || placement.device.is_real_gpu() && has_no_host_memory(call))
+        && (placement.handler() == Handler::Cpu || placement.device.is_real_gpu() && fits_one_kernel(call))
         && graph.is_pure(id)
         && node.output_types().all(|other| other.shape() == ty.shape())
         && !ty.is_small_integer();
     is_fusable.then_some((ty, placement))
 }
 
-fn has_no_host_memory(call: &OpCall) -> bool {
-    let traits = &call.op().signature().traits;
-    traits.host_inputs | traits.host_outputs == 0
+/// Halves and pairs would make each thread compute the ops before them again, at every position that it reads.
+fn fits_one_kernel(call: &OpCall) -> bool {
+    let (op, signature) = (call.op(), call.op().signature());
+    let shifts = || {
+        op.dtypes(Backend::Gpu).into_iter().find_map(|key| op.trace(key)).is_some_and(|body| body.shifts())
+    };
+    signature.traits.host_inputs | signature.traits.host_outputs == 0
+        && !(signature.kind == Kind::Rowwise && shifts())
 }
 
 /// Two symbols are usually equal when the function runs. If they are not, the ops then run apart.

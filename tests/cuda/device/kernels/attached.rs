@@ -11,7 +11,7 @@ fn first_shape(x: &[usize]) -> Vec<usize> {
 
 /// Takes a parameter of every type.
 #[op(general, dtypes(f16, f32), shape = mixed_shape, unsafe_cuda = r#"
-#pragma opsmith use opsmith::elu
+#pragma opsmith use opsmith::elu // for `op_elu`
 // A comment may hold "__global__ void other(", and so may /* this */.
 extern "C" __global__ void __launch_bounds__(256) mix(
     Output<i32> calls, const View<T> x, AnyView extra, View<T> absent,
@@ -192,5 +192,34 @@ fn a_launch_is_checked_against_the_source() -> Result<()> {
     ] {
         assert_fails(divide(&x, &divisor, mistake), kind, &[message]);
     }
+    Ok(())
+}
+
+/// `threads` times `each`, added up by so many threads.
+#[op(general, shape = counted_shape, launch = launch_count, unsafe_cuda = r#"
+extern "C" __global__ void nothing(void) {}
+extern "C" __global__ void count(int each, Output<i32> output) {
+    const int total = fold_threads(Sum<int>(), each);
+    if (threadIdx.x == 0) output[0] = total;
+}"#)]
+fn count(threads: u32, each: i64) -> Tensor<i32>;
+
+fn counted_shape(_: u32, _: i64) -> [usize; 1] {
+    [1]
+}
+
+fn launch_count(gpu: &mut dyn Gpu, threads: u32, each: i64, output: &GpuView) -> Result<()> {
+    gpu.launch("nothing", Grid::each(1), &[])?;
+    gpu.launch("count", Grid::blocks(1, threads), &[each.into(), output.into()])
+}
+
+#[test]
+#[ignore = "needs g++ or a GPU"]
+fn a_launch_that_would_give_a_wrong_result_is_refused() -> Result<()> {
+    assert_eq!(values(&on_gpu(|| count(128, 3))?), [384.0]);
+    for threads in [16, 96] {
+        assert_fails(on_gpu(|| count(threads, 3)), ErrorKind::Argument, &["use `Grid::rows`"]);
+    }
+    assert_fails(on_gpu(|| count(32, (1 << 32) + 5)), ErrorKind::Argument, &["`i32 each`", "cannot hold"]);
     Ok(())
 }

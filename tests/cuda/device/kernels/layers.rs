@@ -17,6 +17,15 @@ const ACTIVATIONS: [&str; 10] = [
 
 #[test]
 #[ignore = "needs g++ or a GPU"]
+fn a_batch_can_be_longer_than_a_grid_is_deep() {
+    agree(1, 0.0, |_| {
+        let x = Tensor::from_fn([66_000, 2, 2], |index| (index % 7) as f32)?;
+        Ok(vec![ops::matmul(&x, &x)?])
+    });
+}
+
+#[test]
+#[ignore = "needs g++ or a GPU"]
 fn products_of_any_batches_and_strides() {
     agree(120, 0.0, |random| {
         let dtype = random.pick(&[DType::F16, DType::BF16, DType::F32, DType::F64, DType::I32, DType::I64]);

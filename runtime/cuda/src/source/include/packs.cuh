@@ -6,19 +6,24 @@ template <class E, int WIDTH> struct Pack { E at[WIDTH]; };
 template <int BYTES> struct alignas(BYTES) Word { u32 parts[BYTES / 4]; };
 template <> struct Word<2> { u16 part; };
 
-template <class E, int WIDTH> DEVICE Pack<E, WIDTH> load_word(const E* first) {
+template <class To, class From> DEVICE To same_bits(const From& from) {
+    To to;
+    memcpy(&to, &from, sizeof to);
+    return to;
+}
+
+template <int WIDTH, class E> DEVICE Word<sizeof(E) * WIDTH> word_at(const E* first) {
     typedef Word<sizeof(E) * WIDTH> Whole;
-    const Whole word = *static_cast<const Whole*>(__builtin_assume_aligned(first, sizeof(Whole)));
-    Pack<E, WIDTH> pack;
-    memcpy(&pack, &word, sizeof pack);
-    return pack;
+    return *static_cast<const Whole*>(__builtin_assume_aligned(first, sizeof(Whole)));
+}
+
+template <class E, int WIDTH> DEVICE Pack<E, WIDTH> load_word(const E* first) {
+    return same_bits<Pack<E, WIDTH>>(word_at<WIDTH>(first));
 }
 
 template <class E, int WIDTH> DEVICE void store_word(E* first, const Pack<E, WIDTH>& pack) {
     typedef Word<sizeof(E) * WIDTH> Whole;
-    Whole word;
-    memcpy(&word, &pack, sizeof pack);
-    *static_cast<Whole*>(__builtin_assume_aligned(first, sizeof(Whole))) = word;
+    *static_cast<Whole*>(__builtin_assume_aligned(first, sizeof(Whole))) = same_bits<Whole>(pack);
 }
 
 template <int WIDTH, class E> DEVICE bool is_word(const E* first, i64 step, int count) {
@@ -34,9 +39,25 @@ template <class E> struct Operand {
 
     // `count` elements, `step` apart. The other lanes hold anything.
     template <int WIDTH> DEVICE Pack<E, WIDTH> load(i64 offset, i64 step, int count) const {
-        if constexpr (WIDTH > 1) {
-            if (data && is_word<WIDTH>(data + offset, step, count)) return load_word<E, WIDTH>(data + offset);
+        if constexpr (WIDTH == 1) {
+            return load_each<WIDTH>(offset, step, count);
+        } else {
+            const bool is_whole = data && is_word<WIDTH>(data + offset, step, count);
+            if constexpr (sizeof(E) == 2) {
+                typedef Word<sizeof(E) * WIDTH> Whole;
+                Whole word = is_whole ? word_at<WIDTH>(data + offset) : same_bits<Whole>(load_each<WIDTH>(offset, step, count));
+                // Without this the compiler unpacks inside the branch, and so waits for each load before the next.
+#pragma unroll
+                for (u32& part : word.parts) asm("" : "+r"(part));
+                return same_bits<Pack<E, WIDTH>>(word);
+            } else {
+                if (is_whole) return load_word<E, WIDTH>(data + offset);
+                return load_each<WIDTH>(offset, step, count);
+            }
         }
+    }
+
+    template <int WIDTH> DEVICE Pack<E, WIDTH> load_each(i64 offset, i64 step, int count) const {
         Pack<E, WIDTH> pack;
 #pragma unroll
         for (int lane = 0; lane < WIDTH; lane++) {
