@@ -54,7 +54,24 @@ pub(super) struct Key(SmallVec<[u8; 192]>);
 impl Hasher for Key {
     #[inline]
     fn write(&mut self, bytes: &[u8]) {
-        self.0.extend_from_slice(bytes);
+        if !bytes.is_empty() {
+            self.0.extend_from_slice(bytes);
+        }
+    }
+
+    #[inline]
+    fn write_u8(&mut self, byte: u8) {
+        self.0.push(byte);
+    }
+
+    /// Nearly all are small lengths and tags, which take one byte. A larger one follows a byte that none of those is.
+    #[inline]
+    fn write_usize(&mut self, number: usize) {
+        let short = u8::try_from(number).unwrap_or(u8::MAX);
+        self.0.push(short);
+        if short == u8::MAX {
+            self.write(&number.to_ne_bytes());
+        }
     }
 
     fn finish(&self) -> u64 {

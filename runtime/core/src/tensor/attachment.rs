@@ -24,12 +24,6 @@ pub(super) enum Attachment {
 }
 
 impl Tensor {
-    /// The tensor is new.
-    pub(super) fn with(self, attachment: Attachment) -> Self {
-        self.attachment().get_or_init(|| Box::new(attachment));
-        self
-    }
-
     /// Whether its elements last as long as its attachment, and must not be written.
     #[inline]
     pub(super) fn has_attached_elements(&self) -> bool {

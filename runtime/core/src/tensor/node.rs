@@ -425,6 +425,14 @@ impl Tensor {
         &self.0.attachment
     }
 
+    /// The tensor is new.
+    #[inline]
+    pub(super) fn with(mut self, attachment: Attachment) -> Self {
+        Arc::get_mut(&mut self.0).expect("nothing shares the tensor").attachment =
+            Box::new(attachment).into();
+        self
+    }
+
     /// Drops the copies on other devices, if nothing shares the tensor.
     pub(super) fn drop_mirrors(&mut self) {
         if !self.has_attached_elements() {
