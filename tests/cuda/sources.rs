@@ -23,13 +23,10 @@ fn rope<T: Float>(x: Row<T>, cos: Row<T>, sin: Row<T>) -> Row<T> {
     Row::from_pairs(a * cos - b * sin, a * sin + b * cos + a.position())
 }
 
-/// A transform of 32 points, each of which depends on all of the input.
+/// A transform of 4 points, each of which depends on all of the input.
 #[op(rowwise, dtypes(f32))]
 fn hadamard<T: Float>(x: Row<T>) -> Row<T> {
     let (a, b) = x.pairs();
-    let (a, b) = Row::from_halves(a + b, a - b).pairs();
-    let (a, b) = Row::from_halves(a + b, a - b).pairs();
-    let (a, b) = Row::from_halves(a + b, a - b).pairs();
     let (a, b) = Row::from_halves(a + b, a - b).pairs();
     Row::from_halves(a + b, a - b)
 }
