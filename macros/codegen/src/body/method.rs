@@ -10,6 +10,9 @@ use super::{Body, Id, Operation, Value};
 use crate::model::Kind;
 use crate::report::{closest, counted, list, unknown};
 
+/// No row is stored, so each join of a joined row makes the kernel up to eight times as large.
+const MAX_JOINS: usize = 3;
+
 /// A method of `Value`.
 struct Method {
     names: &'static [&'static str],
@@ -180,6 +183,10 @@ impl Body<'_> {
         }
         if !rows.iter().all(|&row| self.is_row(row, function)) {
             return self.invalid();
+        }
+        if rows.iter().any(|&row| self.facts[row].joins >= MAX_JOINS) {
+            let fix = "move the later ones to another op";
+            return self.fail(span, format!("a row can be joined at most {MAX_JOINS} times over; {fix}"));
         }
         let (ty, adapts) = self.agree(rows, span);
         let method = format_ident!("{}", name.replace("from", "join"), span = span);

@@ -73,6 +73,8 @@ struct Facts {
     ty: Variable,
     /// Whether it converts by itself to the dtype that it meets, as attributes and lengths do.
     adapts: bool,
+    /// The most joins that one of its elements has passed through.
+    joins: usize,
 }
 
 /// One body, while it is lowered.
@@ -94,9 +96,11 @@ impl Body<'_> {
     fn push(&mut self, operation: Operation, operands: &[Id], ty: Variable, span: Span) -> Id {
         let is_row = !matches!(operation, Operation::Fold(_) | Operation::Len)
             && operands.iter().any(|&operand| self.nodes[operand].is_row);
+        let behind = operands.iter().filter(|_| is_row).map(|&operand| self.facts[operand].joins).max();
+        let joins = behind.unwrap_or(0) + usize::from(matches!(operation, Operation::Join(_)));
         let operands = operands.to_vec();
         self.nodes.push(Node { operation, operands, ty: Ty::Inferred, is_row, name: None, span });
-        self.facts.push(Facts { ty, adapts: false });
+        self.facts.push(Facts { ty, adapts: false, joins });
         self.nodes.len() - 1
     }
 
