@@ -109,13 +109,13 @@ fn code_past_the_limits_is_refused() {
 }
 
 #[test]
-fn a_row_is_joined_at_most_three_times_over() {
+fn a_row_is_joined_at_most_twice_over() {
     let stages = |count| {
         let body = "let (a, b) = x.pairs(); let x = Row::from_halves(a + b, a - b); ".repeat(count);
         with_body(&format!("'{body}x'")).replace("elementwise", "rowwise")
     };
-    generate("ops.toml", &stages(3)).unwrap();
-    assert!(errors(&stages(4)).contains("at most 3 times over; move the later ones to another op"));
+    generate("ops.toml", &stages(2)).unwrap();
+    assert!(errors(&stages(3)).contains("at most 2 times over; move the later ones to another op"));
 }
 
 /// Each of these is what an editor saves halfway through a change.

@@ -11,7 +11,8 @@ use crate::model::Kind;
 use crate::report::{closest, counted, list, unknown};
 
 /// No row is stored, so each join of a joined row makes the kernel up to eight times as large.
-const MAX_JOINS: usize = 3;
+/// With three, rustc takes minutes.
+const MAX_JOINS: usize = 2;
 
 /// A method of `Value`.
 struct Method {
