@@ -154,6 +154,9 @@ pub struct Tensor {
     pub external: Vec<Entry>,
     #[prost(int32, tag = "14")]
     pub location: i32,
+    /// Not ONNX's: the offset and the length of `raw` in the model's file, if the reader has left it there.
+    #[prost(uint64, repeated, tag = "536870911")]
+    pub left_in_file: Vec<u64>,
 }
 
 #[derive(Message)]

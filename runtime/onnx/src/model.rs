@@ -1,7 +1,7 @@
 use std::collections::VecDeque;
 use std::path::Path;
 use std::sync::{Arc, PoisonError, RwLock};
-use std::{fmt, fs};
+use std::fmt;
 
 use opsmith::graph::Function;
 use opsmith::graph::pass::Config;
@@ -22,9 +22,7 @@ const MOST_VARIANTS: usize = 16;
 /// If the file is not a sound model, or has nodes that no op fills: those are listed all at once.
 pub fn load(path: impl AsRef<Path>) -> Result<Model> {
     let path = path.as_ref();
-    let read = || Ok((fs::read(path)?, Folder::of(path)?));
-    let (bytes, folder) =
-        read().map_err(|cause: std::io::Error| error!(File, "cannot read {path:?}: {cause}"))?;
+    let (folder, bytes) = Folder::of(path).map_err(|cause| error!(File, "cannot read {path:?}: {cause}"))?;
     let model = file::decode(bytes, Some(&folder)).and_then(Model::new);
     model.map_err(|cause| Error::new(cause.kind(), format!("cannot load {path:?}: {cause}")))
 }

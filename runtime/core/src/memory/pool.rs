@@ -11,6 +11,8 @@ pub const DEFAULT_POOL_LIMIT: usize = 256 << 20;
 /// Keeps the search short.
 const MAX_BLOCKS: usize = 256;
 
+const LARGE: usize = 1 << 20;
+
 struct Pool {
     /// The last one was returned last, and is the likeliest to be in cache.
     blocks: VecDeque<Block>,
@@ -40,11 +42,28 @@ pub(super) fn size_class(bytes: usize) -> usize {
     bytes.checked_next_multiple_of(1 << (bytes.ilog2() - 2)).unwrap_or(bytes)
 }
 
-pub(super) fn take(capacity: usize) -> Option<Block> {
+/// Whether a block can stand in for one of the `wanted` capacity. Large ones may be up to twice that, or inputs
+/// of many sizes would leave a block of each.
+fn serves(capacity: usize, wanted: usize) -> bool {
+    capacity == wanted || wanted >= LARGE && (wanted..=wanted.saturating_mul(2)).contains(&capacity)
+}
+
+/// If there is no such block, those that the new one will stand in for are freed.
+pub(super) fn take(wanted: usize) -> Option<Block> {
     let mut pool = lock();
-    let index = pool.blocks.iter().rposition(|block| block.capacity() == capacity)?;
-    pool.bytes -= capacity;
-    pool.blocks.remove(index)
+    let Pool { blocks, bytes, .. } = &mut *pool;
+    let exact = blocks.iter().rposition(|block| block.capacity() == wanted);
+    let roomy = || {
+        let fitting = blocks.iter().map(Block::capacity).enumerate().filter(|&(_, own)| serves(own, wanted));
+        fitting.min_by_key(|&(_, own)| own).map(|(index, _)| index)
+    };
+    let Some(index) = exact.or_else(roomy) else {
+        blocks.retain(|block| !serves(wanted, block.capacity()));
+        *bytes = blocks.iter().map(Block::capacity).sum();
+        return None;
+    };
+    *bytes -= blocks[index].capacity();
+    blocks.remove(index)
 }
 
 pub(super) fn give(block: Block) {

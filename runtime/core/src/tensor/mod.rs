@@ -48,8 +48,18 @@ impl Tensor {
         if wanted != given {
             return Err(error!(Shape, "{dtype}{shape:?} needs {wanted} bytes, but {given} were given"));
         }
+        Self::from_reader(dtype, shape, bytes)
+    }
+
+    /// As [`from_bytes`](Self::from_bytes), with the next bytes of `reader`, which are not copied again.
+    ///
+    /// # Errors
+    /// Also if the reader fails, or ends early.
+    pub fn from_reader(dtype: DType, shape: impl AsRef<[usize]>, mut reader: impl std::io::Read) -> Result<Self> {
+        let shape = shape.as_ref();
         let mut tensor = Self::unfilled(dtype, shape)?;
-        tensor.output().copy_from_bytes(bytes);
+        let outcome = tensor.output().read_from(&mut reader);
+        outcome.map_err(|cause| error!(File, "cannot read the bytes of {dtype}{shape:?}: {cause}"))?;
         Ok(tensor)
     }
 

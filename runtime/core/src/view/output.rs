@@ -112,13 +112,16 @@ impl<'a> AnyOutput<'a> {
     }
 
     /// Fills the output from its native bytes. Any byte but 0 is a true `bool`.
-    pub(crate) fn copy_from_bytes(&mut self, bytes: &[u8]) {
-        // SAFETY: the invariant; what is written below is valid for the dtype.
+    pub(crate) fn read_from(&mut self, reader: &mut dyn std::io::Read) -> std::io::Result<()> {
+        // SAFETY: the invariant; any bytes are elements, but for `bool`, whose bytes are made valid first.
         let target = unsafe { slice::from_raw_parts_mut(self.data, self.len * self.dtype.size()) };
-        match self.dtype {
-            DType::Bool => target.iter_mut().zip(bytes).for_each(|(slot, &byte)| *slot = u8::from(byte != 0)),
-            _ => target.copy_from_slice(bytes),
+        if self.dtype != DType::Bool {
+            return reader.read_exact(target);
         }
+        let mut bytes = vec![0; target.len()];
+        reader.read_exact(&mut bytes)?;
+        target.iter_mut().zip(bytes).for_each(|(slot, byte)| *slot = u8::from(byte != 0));
+        Ok(())
     }
 }
 

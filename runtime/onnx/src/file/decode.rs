@@ -1,7 +1,7 @@
 use std::sync::Arc;
 
 use opsmith::fallback::ValueType;
-use opsmith::{DType, Result};
+use opsmith::{DType, Result, Tensor};
 use opsmith_onnx_format::Shared;
 use opsmith_onnx_format::proto::kind;
 use prost::Message;
@@ -91,6 +91,26 @@ fn port(bytes: Bytes) -> Result<Port> {
     })
 }
 
+/// The values that are only ever the right factor of a product.
+fn right_factors(nodes: &[Node]) -> FxHashSet<&String> {
+    let is_factor = |node: &Node, position: usize| {
+        let transposes = |(name, value): &(String, _)| name == "transB" && !matches!(value, Attribute::Int(0));
+        position == 1 && matches!(&node.kind[1][..], "MatMul" | "Gemm") && !node.attributes.iter().any(transposes)
+    };
+    let reads = nodes.iter().flat_map(|node| node.reads().enumerate().map(move |(at, name)| (is_factor(node, at), name)));
+    let (factors, others): (Vec<_>, Vec<_>) = reads.partition(|read| read.0);
+    let others: FxHashSet<_> = others.into_iter().map(|read| read.1).collect();
+    factors.into_iter().map(|read| read.1).filter(|name| !others.contains(name)).collect()
+}
+
+/// The same matrix with adjacent columns, as `linear` reads it. A plan then needs no second copy of it.
+fn by_columns(matrix: Tensor) -> Result<Tensor> {
+    if matrix.rank() != 2 || !matrix.dtype().is_float() {
+        return Ok(matrix);
+    }
+    opsmith::staging::quietly(|| matrix.transpose(0, 1)?.contiguous()?.transpose(0, 1))
+}
+
 struct Decoder<'a> {
     folder: Option<&'a Folder>,
 }
@@ -101,12 +121,18 @@ impl Decoder<'_> {
             return Err(error!(File, "subgraphs nest more than {MAX_NESTING} deep; flatten the model"));
         }
         let proto: proto::Graph = parse(bytes)?;
+        let nodes = self.nodes(proto.nodes, depth)?;
+        let factors = right_factors(&nodes);
         let sparse = proto.sparse_initializers.into_iter().map(read_sparse);
         let initializers =
             proto.initializers.into_iter().map(|bytes| read_held(bytes, self.folder)).chain(sparse);
         let initializers: Vec<_> = initializers
             .map(|read| {
-                read.and_then(|(name, value)| Ok((named(name, "the name of an initializer")?, value)))
+                let (name, value) = match read? {
+                    (name, Ok(matrix)) if factors.contains(&name) => (name, Ok(by_columns(matrix)?)),
+                    other => other,
+                };
+                Ok((named(name, "the name of an initializer")?, value))
             })
             .collect::<Result<_>>()?;
         let mut inputs: Vec<_> = proto.inputs.into_iter().map(port).collect::<Result<_>>()?;
@@ -117,7 +143,7 @@ impl Decoder<'_> {
             inputs,
             outputs,
             initializers,
-            nodes: self.nodes(proto.nodes, depth)?,
+            nodes,
             free_names: Vec::new(),
         })
     }

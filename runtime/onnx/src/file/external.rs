@@ -1,4 +1,4 @@
-//! Tensor data in files beside the model.
+//! Tensor data that is not in the model's message: left in its file, or in files beside it.
 
 use std::fs::{self, File};
 use std::io::{self, Read, Seek, SeekFrom};
@@ -7,12 +7,14 @@ use std::path::{Component, Path, PathBuf};
 use opsmith::Result;
 
 use super::decode::refuse_lfs_pointer;
+use super::outline;
 use super::proto::Entry;
 use crate::error;
 
 /// Where a model may have its data.
 #[derive(Debug)]
 pub(crate) struct Folder {
+    model: File,
     /// The folder that the model was opened in, with links resolved.
     pub(super) opened: PathBuf,
     /// The folder of the file itself. A Hugging Face cache links both model and data into one.
@@ -20,15 +22,27 @@ pub(crate) struct Folder {
 }
 
 impl Folder {
-    pub fn of(model: &Path) -> io::Result<Self> {
-        let opened = fs::canonicalize(std::path::absolute(model)?.parent().unwrap_or(model))?;
+    /// Opens a model, and gives its message too.
+    pub fn of(path: &Path) -> io::Result<(Self, Vec<u8>)> {
+        let mut model = File::open(path)?;
+        let mut message = outline::read(&model)?.unwrap_or_default();
+        if message.is_empty() {
+            model.read_to_end(&mut message)?;
+        }
+        let opened = fs::canonicalize(std::path::absolute(path)?.parent().unwrap_or(path))?;
         // A pipe is in no folder.
-        let real = fs::canonicalize(model).ok().and_then(|path| Some(path.parent()?.to_owned()));
-        Ok(Self { real: real.unwrap_or_else(|| opened.clone()), opened })
+        let real = fs::canonicalize(path).ok().and_then(|path| Some(path.parent()?.to_owned()));
+        Ok((Self { model, real: real.unwrap_or_else(|| opened.clone()), opened }, message))
     }
 
-    /// The `len` bytes that a tensor's entries point to.
-    pub(super) fn read(&self, entries: &[Entry], len: usize) -> Result<Vec<u8>> {
+    /// The model's own file, from `offset` on.
+    pub(super) fn model_from(&self, offset: u64) -> Result<&File> {
+        let sought = (&self.model).seek(SeekFrom::Start(offset));
+        sought.map(|_| &self.model).map_err(|cause| error!(File, "cannot read its data: {cause}"))
+    }
+
+    /// The file that a tensor's entries point to, at the start of its `len` bytes.
+    pub(super) fn find(&self, entries: &[Entry], len: usize) -> Result<File> {
         let entry =
             |key: &str| entries.iter().rfind(|entry| entry.key == key).map(|entry| entry.value.as_str());
         let number = |key: &str| {
@@ -62,14 +76,8 @@ impl Folder {
                 "its data is {wanted} bytes from {offset} in {location:?}, which has only {size}; download that file again"
             ));
         }
-        let mut bytes = Vec::new();
-        bytes
-            .try_reserve_exact(len)
-            .map_err(|_| error!(Memory, "cannot allocate {len} bytes; use a smaller model"))?;
-        file.seek(SeekFrom::Start(offset))
-            .and_then(|_| file.take(wanted).read_to_end(&mut bytes))
-            .map_err(unreadable)?;
-        Ok(bytes)
+        file.seek(SeekFrom::Start(offset)).map_err(unreadable)?;
+        Ok(file)
     }
 
     fn open(&self, location: &str, unreadable: impl Fn(io::Error) -> opsmith::Error) -> Result<File> {

@@ -3,6 +3,7 @@
 mod decode;
 mod external;
 mod order;
+mod outline;
 mod tensor;
 
 use std::sync::Arc;

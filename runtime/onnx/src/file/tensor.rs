@@ -1,3 +1,4 @@
+use std::io::Read;
 use std::sync::Arc;
 
 use opsmith::shape::element_count;
@@ -45,14 +46,35 @@ fn convert(mut proto: proto::Tensor, folder: Option<&Folder>) -> Result<Held> {
             )
         })?;
     let len = element_count(&shape)?;
-    if proto.location == EXTERNAL {
-        let folder = folder
-            .ok_or_else(|| error!(File, "its data is in another file; load the model from its path"))?;
-        let bits = ElementType::of(proto.data_type.into()).map_or(0, |known| known.bits);
-        proto.raw = Some(folder.read(&proto.external, len.saturating_mul(bits).div_ceil(8))?.into());
-        (proto.location, proto.external) = Default::default();
+    let bits = ElementType::of(proto.data_type.into()).map_or(0, |known| known.bits);
+    let wanted = len.saturating_mul(bits).div_ceil(8);
+    let folder =
+        || folder.ok_or_else(|| error!(File, "its data is in another file; load the model from its path"));
+    let stored: Option<(Box<dyn Read>, u64)> = match std::mem::take(&mut proto.left_in_file)[..] {
+        _ if proto.location == EXTERNAL => {
+            let file = folder()?.find(&proto.external, wanted)?;
+            (proto.location, proto.external) = Default::default();
+            Some((Box::new(file), wanted as u64))
+        }
+        [.., offset, found] if proto.raw.as_ref().is_some_and(Bytes::is_empty) => {
+            Some((Box::new(folder()?.model_from(offset)?), found))
+        }
+        _ => None,
+    };
+    let dtype = opsmith_onnx_format::dtype_of(proto.data_type.into());
+    match (stored, &dtype) {
+        (Some((file, found)), &Ok(dtype)) if dtype != DType::String && found == wanted as u64 => {
+            return Tensor::from_reader(dtype, shape, file).map(Ok);
+        }
+        (Some((file, found)), _) => {
+            let mut raw = Vec::new();
+            let outcome = file.take(found).read_to_end(&mut raw);
+            outcome.map_err(|cause| error!(File, "cannot read its data: {cause}"))?;
+            proto.raw = Some(raw.into());
+        }
+        (None, _) => {}
     }
-    match opsmith_onnx_format::dtype_of(proto.data_type.into()) {
+    match dtype {
         Ok(dtype) => elements(proto, dtype, &shape).map(Ok),
         Err(cause) => {
             let tensor = proto.encode_to_vec().into();
