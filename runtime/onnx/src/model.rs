@@ -1,7 +1,7 @@
 use std::collections::VecDeque;
+use std::fmt;
 use std::path::Path;
 use std::sync::{Arc, PoisonError, RwLock};
-use std::fmt;
 
 use opsmith::graph::Function;
 use opsmith::graph::pass::Config;

@@ -83,16 +83,19 @@ impl DType {
     }
 
     /// Whether this is `f16`, `bf16`, `f32` or `f64`.
+    #[inline]
     pub const fn is_float(self) -> bool {
         matches!(self, Self::F16 | Self::BF16 | Self::F32 | Self::F64)
     }
 
     /// Whether this is a signed or unsigned integer.
+    #[inline]
     pub const fn is_integer(self) -> bool {
         self.is_element() && !self.is_float() && !matches!(self, Self::Bool)
     }
 
     /// The dtype that arithmetic runs in: `f32` for the half types, otherwise this one.
+    #[inline]
     pub const fn compute(self) -> Self {
         match self {
             Self::F16 | Self::BF16 => Self::F32,

@@ -97,11 +97,7 @@ impl Buffer {
         });
         let block =
             block.ok_or_else(|| error!(Memory, "cannot allocate {bytes} bytes; work on smaller tensors"))?;
-        Ok(Self {
-            padding: block.padding(),
-            block: Some(block),
-            origin: Origin::Pool,
-        })
+        Ok(Self { padding: block.padding(), block: Some(block), origin: Origin::Pool })
     }
 
     /// At least `bytes` bytes of a real GPU. Its [`data`](Self::data) is an address that only the GPU can follow.

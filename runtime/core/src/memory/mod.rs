@@ -11,6 +11,8 @@ pub(crate) use buffer::Buffer;
 pub use pool::{DEFAULT_POOL_LIMIT, pooled_bytes, set_pool_limit};
 pub use scratch::Scratch;
 
+pub use crate::tensor::slab::Slab;
+
 /// Frees what the pool holds, what this thread keeps, and the idle memory of real GPUs.
 pub fn trim() {
     crate::tensor::clear_shelves();

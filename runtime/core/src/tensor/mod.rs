@@ -12,6 +12,7 @@ mod foreign;
 pub(crate) mod layout;
 mod node;
 mod operators;
+pub(crate) mod slab;
 mod strings;
 mod views;
 
@@ -55,7 +56,11 @@ impl Tensor {
     ///
     /// # Errors
     /// Also if the reader fails, or ends early.
-    pub fn from_reader(dtype: DType, shape: impl AsRef<[usize]>, mut reader: impl std::io::Read) -> Result<Self> {
+    pub fn from_reader(
+        dtype: DType,
+        shape: impl AsRef<[usize]>,
+        mut reader: impl std::io::Read,
+    ) -> Result<Self> {
         let shape = shape.as_ref();
         let mut tensor = Self::unfilled(dtype, shape)?;
         let outcome = tensor.output().read_from(&mut reader);

@@ -367,6 +367,17 @@ impl Tensor {
         })
     }
 
+    /// A contiguous tensor in this one's memory, from its byte `offset` on.
+    ///
+    /// # Safety
+    /// `len` is that of the shape, and the invariant holds.
+    pub(super) unsafe fn part_as(&self, offset: usize, dtype: DType, shape: &[usize], len: usize) -> Self {
+        let mut node = bare();
+        node.layout.set_contiguous(shape, len);
+        (node.data, node.base) = (self.data().wrapping_add(offset), Some(self.root().clone()));
+        Self::seal(node, dtype, self.home())
+    }
+
     /// A view that starts `offset` elements from the first.
     ///
     /// # Panics

@@ -1,6 +1,9 @@
+use std::cell::RefCell;
 use std::sync::Arc;
 
 use opsmith::fallback::ValueType;
+use opsmith::memory::Slab;
+use opsmith::staging::quietly;
 use opsmith::{DType, Result, Tensor};
 use opsmith_onnx_format::Shared;
 use opsmith_onnx_format::proto::kind;
@@ -40,7 +43,7 @@ pub(crate) fn decode(bytes: Vec<u8>, folder: Option<&Folder>) -> Result<File> {
             "this is not a whole ONNX model: it lacks a graph or its opsets; download or export it again"
         ));
     };
-    let decoder = Decoder { folder };
+    let decoder = Decoder { folder, weights: RefCell::default() };
     let graph = decoder.graph(graph, 0)?;
     if let Some(name) = graph.free_names.first() {
         return Err(error!(
@@ -94,28 +97,35 @@ fn port(bytes: Bytes) -> Result<Port> {
 /// The values that are only ever the right factor of a product.
 fn right_factors(nodes: &[Node]) -> FxHashSet<&String> {
     let is_factor = |node: &Node, position: usize| {
-        let transposes = |(name, value): &(String, _)| name == "transB" && !matches!(value, Attribute::Int(0));
-        position == 1 && matches!(&node.kind[1][..], "MatMul" | "Gemm") && !node.attributes.iter().any(transposes)
+        let transposes =
+            |(name, value): &(String, _)| name == "transB" && !matches!(value, Attribute::Int(0));
+        position == 1
+            && matches!(&node.kind[1][..], "MatMul" | "Gemm")
+            && !node.attributes.iter().any(transposes)
     };
-    let reads = nodes.iter().flat_map(|node| node.reads().enumerate().map(move |(at, name)| (is_factor(node, at), name)));
+    let reads = nodes
+        .iter()
+        .flat_map(|node| node.reads().enumerate().map(move |(at, name)| (is_factor(node, at), name)));
     let (factors, others): (Vec<_>, Vec<_>) = reads.partition(|read| read.0);
     let others: FxHashSet<_> = others.into_iter().map(|read| read.1).collect();
     factors.into_iter().map(|read| read.1).filter(|name| !others.contains(name)).collect()
 }
 
-/// The same matrix with adjacent columns, as `linear` reads it. A plan then needs no second copy of it.
-fn by_columns(matrix: Tensor) -> Result<Tensor> {
-    if matrix.rank() != 2 || !matrix.dtype().is_float() {
-        return Ok(matrix);
-    }
-    opsmith::staging::quietly(|| matrix.transpose(0, 1)?.contiguous()?.transpose(0, 1))
-}
-
 struct Decoder<'a> {
     folder: Option<&'a Folder>,
+    weights: RefCell<Slab>,
 }
 
 impl Decoder<'_> {
+    /// A product's factor is stored with adjacent columns, as `linear` reads it. A plan then needs no second copy.
+    fn keep(&self, weight: &Tensor, is_factor: bool) -> Result<Tensor> {
+        let mut slab = self.weights.borrow_mut();
+        quietly(|| match is_factor && weight.rank() == 2 && weight.dtype().is_float() {
+            true => slab.keep(&weight.transpose(0, 1)?)?.transpose(0, 1),
+            false => slab.keep(weight),
+        })
+    }
+
     fn graph(&self, bytes: Bytes, depth: usize) -> Result<Graph> {
         if depth > MAX_NESTING {
             return Err(error!(File, "subgraphs nest more than {MAX_NESTING} deep; flatten the model"));
@@ -128,9 +138,10 @@ impl Decoder<'_> {
             proto.initializers.into_iter().map(|bytes| read_held(bytes, self.folder)).chain(sparse);
         let initializers: Vec<_> = initializers
             .map(|read| {
-                let (name, value) = match read? {
-                    (name, Ok(matrix)) if factors.contains(&name) => (name, Ok(by_columns(matrix)?)),
-                    other => other,
+                let (name, value) = read?;
+                let value = match value {
+                    Ok(weight) => Ok(self.keep(&weight, factors.contains(&name))?),
+                    unheld => unheld,
                 };
                 Ok((named(name, "the name of an initializer")?, value))
             })
@@ -139,13 +150,7 @@ impl Decoder<'_> {
         let defaults: FxHashSet<_> = initializers.iter().map(|(name, _)| name).collect();
         inputs.iter_mut().for_each(|input| input.has_default = defaults.contains(&input.name));
         let outputs = proto.outputs.into_iter().map(port).collect::<Result<_>>()?;
-        order::arrange(Graph {
-            inputs,
-            outputs,
-            initializers,
-            nodes,
-            free_names: Vec::new(),
-        })
+        order::arrange(Graph { inputs, outputs, initializers, nodes, free_names: Vec::new() })
     }
 
     fn function(&self, bytes: Bytes) -> Result<([String; 3], Function)> {

@@ -8,7 +8,7 @@ use super::Cpu;
 use super::tiling::Grid;
 use crate::memory::Scratch;
 use crate::view::AnyView;
-use crate::{DType, Result};
+use crate::{DType, Element, Result};
 
 /// The corner of a two-dimensional run of elements. The strides count elements.
 #[derive(Clone, Copy, Debug)]
@@ -49,6 +49,31 @@ impl Block {
     #[inline]
     pub fn rows_follow(self, columns: usize) -> bool {
         self.row_stride == self.column_stride * columns as isize
+    }
+}
+
+impl Cpu {
+    /// Copies a matrix of `shape` on this thread, and casts its elements. Each side is its first element and its
+    /// strides. If the source's columns and the target's rows are adjacent, it is transposed in registers.
+    ///
+    /// # Safety
+    /// The source's elements are readable, the target's are writable, and no element is in both.
+    #[inline]
+    pub unsafe fn copy_matrix<S: Element, T: Element>(
+        &self,
+        source: (*const S, [isize; 2]),
+        target: (*mut T, [isize; 2]),
+        [rows, columns]: [usize; 2],
+    ) -> Result<()> {
+        let at = |data, dtype, [row_stride, column_stride]: [isize; 2]| Block {
+            data,
+            dtype,
+            row_stride,
+            column_stride,
+        };
+        let source = at(source.0.cast_mut().cast(), S::DTYPE, source.1);
+        // SAFETY: the caller's promise.
+        unsafe { block(self, source, at(target.0.cast(), T::DTYPE, target.1), rows, columns) }
     }
 }
 

@@ -99,19 +99,81 @@ impl Move {
     /// Turns squares of `D::LEN` in registers.
     #[inline(always)]
     unsafe fn transpose<D: Lanes, B: Lane>(self) {
-        for column in (0..self.columns).step_by(D::LEN) {
-            for row in (0..self.rows).step_by(D::LEN) {
-                let (height, width) = (self.rows - row, self.columns - column);
-                // SAFETY: the square is cut to the block.
-                unsafe {
-                    if height >= D::LEN && width >= D::LEN {
-                        self.square::<D, B>(row, column, D::LEN, D::LEN);
-                    } else {
-                        self.square::<D, B>(row, column, height, width);
-                    }
-                }
+        let [down, across] = [self.rows, self.columns].map(|len| len / D::LEN);
+        // SAFETY: the squares are inside the block.
+        unsafe { Self { rows: down * D::LEN, columns: across * D::LEN, ..self }.whole_squares::<D, B>() };
+        let right = (0..down).map(|row| (row, across)).filter(|_| across * D::LEN < self.columns);
+        let bottom = (0..self.columns.div_ceil(D::LEN)).map(|column| (down, column));
+        for (row, column) in right.chain(bottom.filter(|_| down * D::LEN < self.rows)) {
+            let (row, column) = (row * D::LEN, column * D::LEN);
+            // SAFETY: the square is cut to the block.
+            unsafe { self.square::<D, B>(row, column, self.rows - row, self.columns - column) };
+        }
+    }
+
+    #[inline(always)]
+    unsafe fn whole_squares<D: Lanes, B: Lane>(self) {
+        #[cfg(target_arch = "x86_64")]
+        if const { size_of::<B>() == 4 && D::LEN >= 8 } {
+            // SAFETY: the caller's promise, and a level with eight lanes has AVX.
+            return unsafe { self.whole_squares_avx() };
+        }
+        self.each_square::<B>(
+            D::LEN,
+            // SAFETY: the caller's promise.
+            #[inline(always)]
+            |source, target| unsafe {
+                let corner = |data: *mut B, block| Block { data: data.cast(), ..block };
+                let (source, target) = (corner(source, self.source), corner(target, self.target));
+                Self { source, target, ..self }.square::<D, B>(0, 0, D::LEN, D::LEN);
+            },
+        );
+    }
+
+    /// Visits the corners of a transposition's squares. The inner loop runs along the block whose lines are farther
+    /// apart, so that it uses them whole.
+    #[inline(always)]
+    fn each_square<B>(self, side: usize, visit: impl Fn(*mut B, *mut B)) {
+        let steps = |rows, columns| {
+            [self.source, self.target]
+                .map(|block| side as isize * (rows * block.row_stride + columns * block.column_stride))
+        };
+        let (down, across) = ((self.rows / side, steps(1, 0)), (self.columns / side, steps(0, 1)));
+        let is_across = self.target.row_stride.abs() > self.source.column_stride.abs();
+        let ((lines, outer), (count, inner)) = if is_across { (down, across) } else { (across, down) };
+        for line in 0..lines as isize {
+            let mut source = self.source.data.cast::<B>().wrapping_offset(line * outer[0]);
+            let mut target = self.target.data.cast::<B>().wrapping_offset(line * outer[1]);
+            for _ in 0..count {
+                visit(source, target);
+                (source, target) = (source.wrapping_offset(inner[0]), target.wrapping_offset(inner[1]));
             }
         }
+    }
+
+    /// Loading halves of registers spares every shuffle that would cross them, which the portable lanes cannot.
+    #[cfg(target_arch = "x86_64")]
+    #[target_feature(enable = "avx")]
+    #[inline(never)]
+    unsafe fn whole_squares_avx(self) {
+        use std::arch::x86_64::{
+            _mm256_loadu2_m128, _mm256_storeu_ps, _mm256_unpackhi_ps, _mm256_unpacklo_ps,
+        };
+        let (across, down) = (self.source.column_stride, self.target.row_stride);
+        let zip = |a, b| [_mm256_unpacklo_ps(a, b), _mm256_unpackhi_ps(a, b)];
+        // SAFETY: each half reads eight runs of four and writes four runs of eight, inside the square.
+        self.each_square::<f32>(8, |source, target| unsafe {
+            for half in [0, 4] {
+                let (source, target) = (source.offset(half), target.offset(half * down));
+                let run = |low: isize| {
+                    _mm256_loadu2_m128(source.offset((low + 4) * across), source.offset(low * across))
+                };
+                let (even, odd) = (zip(run(0), run(2)), zip(run(1), run(3)));
+                for (row, &run) in (0..).zip([zip(even[0], odd[0]), zip(even[1], odd[1])].as_flattened()) {
+                    _mm256_storeu_ps(target.offset(row * down), run);
+                }
+            }
+        });
     }
 
     #[inline(always)]
