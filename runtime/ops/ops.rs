@@ -9,7 +9,7 @@ pub use crate::kernels::extras::{einsum::einsum, norms::*};
 #[cfg(feature = "indexing")]
 pub use crate::kernels::parts::{chunk, split, stack};
 #[cfg(feature = "quantized")]
-pub use crate::kernels::quantized::linear::*;
+pub use crate::kernels::quantized::{linear::*, packed::pack_integer_weight};
 #[cfg(any(feature = "attention", feature = "recurrent"))]
 pub use crate::kernels::tie::tie_extents;
 #[cfg(feature = "vision")]

@@ -3,3 +3,7 @@
 
 #[cfg(feature = "vision")]
 mod absorb;
+#[cfg(feature = "quantized")]
+mod integer_weights;
+#[cfg(any(feature = "attention", feature = "extras", feature = "quantized"))]
+pub(crate) mod search;

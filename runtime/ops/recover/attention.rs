@@ -1,30 +1,19 @@
 //! Turns `softmax(scale q kᵀ + mask) v` into one op. A pattern cannot, since the transpose is a view.
 
-use crate::graph::ir::{Extent, Graph, NodeId, ValueId};
+use crate::graph::ir::{Extent, ValueId};
 use crate::graph::pass::{Changed, PassContext};
-use crate::op::OpDef;
-use crate::{DType, Result, Tensor, ops, pass};
+use crate::passes::search::{Search, replace};
+use crate::{Result, Tensor, ops, pass};
 
 /// Replaces two products around a softmax, with their scales and their mask, by `attention`.
 #[pass(name = "recover-attention", stage = pre_placement, phase = 35)]
 fn recover_attention(cx: &mut PassContext) -> Result<Changed> {
     let (graph, mut changed) = (&mut *cx.graph, false);
     for root in graph.order()? {
-        let Some(found) = graph.get(root).and_then(|_| Search { graph, root }.attention()) else { continue };
-        let (model, first) = (graph[root].clone(), graph.id_bound());
+        let is_free = graph.get(root).is_some_and(|node| node.placement().is_none());
+        let Some(found) = is_free.then(|| Search { graph, root }.attention()).flatten() else { continue };
         let inputs = [found.q, found.k_transposed, found.v, found.mask.map_or(found.q, |mask| mask.0)];
-        // It fails only if the op cannot take these shapes, and then the products stay.
-        let Ok(results) = graph.build(inputs, |inputs| found.call(inputs)) else { continue };
-        if graph.type_of(results[0]) != graph.type_of(root.output(0)) {
-            graph.remove_from(first);
-            continue;
-        }
-        let added: Vec<_> =
-            graph.nodes().rev().map(|(id, _)| id).take_while(|id| id.index() >= first).collect();
-        added.into_iter().for_each(|id| graph.place_like(id, &model));
-        graph.replace_uses(root.output(0), results[0])?;
-        graph.prune(root);
-        changed = true;
+        changed |= replace(graph, root, inputs, |inputs| found.call(inputs))?;
     }
     Ok(changed.into())
 }
@@ -54,30 +43,8 @@ impl Found {
     }
 }
 
-/// Looks down from the second product.
-struct Search<'a> {
-    graph: &'a Graph,
-    root: NodeId,
-}
-
+/// The root is the second product.
 impl Search<'_> {
-    /// The inputs of the node that makes `value`, if it is of `op` and can go.
-    fn inputs<const N: usize>(&self, value: ValueId, op: &'static OpDef) -> Option<[ValueId; N]> {
-        let (node, root) = (&self.graph[value.node], &self.graph[self.root]);
-        let is_free = node.kind().op() == Some(op)
-            && self.graph.is_pure(value.node)
-            && (value.node == self.root || self.graph.use_count(value) == 1)
-            && node.labels().chain(node.name()).next().is_none()
-            && node.placement().is_none()
-            && node.request() == root.request();
-        node.inputs().try_into().ok().filter(|_| is_free)
-    }
-
-    fn number(&self, value: ValueId) -> Option<f64> {
-        let constant = self.graph.constant(value).filter(|constant| constant.len() == 1)?;
-        crate::staging::quietly(|| constant.cast(DType::F64)?.item()).ok()
-    }
-
     /// `value` without its constant factors, and their product.
     fn unscaled(&self, mut value: ValueId) -> (ValueId, f64) {
         let mut scale = 1.0;
@@ -92,10 +59,6 @@ impl Search<'_> {
                 _ => return (value, scale),
             }
         }
-    }
-
-    fn shape(&self, value: ValueId) -> &[Extent] {
-        self.graph.type_of(value).shape()
     }
 
     fn attention(&self) -> Option<Found> {

@@ -1,8 +1,10 @@
-//! What finds norms, activations and attention in the forms that exporters write: the guards of the
+//! What finds norms, activations, attention and lookups in the forms that exporters write: the guards of the
 //! manifest's rewrites, and a pass where a pattern cannot say it.
 
 #[cfg(feature = "attention")]
 mod attention;
+#[cfg(feature = "extras")]
+mod lookup;
 
 use crate::graph::pass::Bound;
 use crate::{DType, bf16, f16};

@@ -3,8 +3,9 @@
 use std::ops::Range;
 
 use super::loops::Loops;
-use super::matrix::Matrix;
 use super::sight::Sight;
+use crate::kernels::matmul::matrix::{Base, Matrix, MatrixMut};
+use crate::kernels::matmul::tile::Ahead;
 use crate::kernels::real::Real;
 use crate::prelude::*;
 
@@ -35,7 +36,7 @@ enum Layout {
 
 impl<E: Real> Group<'_, E> {
     pub fn run(&self, cpu: &Cpu, row_cost: usize, output: &mut [E]) -> Result<()> {
-        let (lanes, v_width) = (self.loops.lanes, self.v.shape[1]);
+        let (lanes, v_width) = (self.loops.product.width, self.v.shape()[1]);
         cpu.for_each_chunk(output, lanes * v_width, lanes.saturating_mul(row_cost), |index, output| {
             let rows = index * lanes..index * lanes + output.len() / v_width;
             let is_few = 2 * rows.len() < lanes && self.k.has_adjacent_rows() && self.v.has_adjacent_rows();
@@ -44,8 +45,8 @@ impl<E: Real> Group<'_, E> {
     }
 
     fn tile(&self, cpu: &Cpu, rows: Range<usize>, layout: Layout, output: &mut [E]) -> Result<()> {
-        let (loops, width, v_width) = (self.loops, self.k.shape[1], self.v.shape[1]);
-        let lanes = if layout == Layout::Lanes { loops.lanes } else { 1 };
+        let (loops, width, v_width) = (self.loops, self.k.shape()[1], self.v.shape()[1]);
+        let lanes = if layout == Layout::Lanes { loops.product.width } else { 1 };
         let parts = rows.len().div_ceil(lanes);
         // For each part: the queries, the weighted sums of the values, and the softmax's state.
         let part_len = (width + v_width + 2) * lanes;
@@ -54,7 +55,7 @@ impl<E: Real> Group<'_, E> {
         buffers.fill(E::ZERO);
         let rows_of = |part: usize| rows.start + part * lanes..rows.end.min(rows.start + (part + 1) * lanes);
         for (part, buffer) in buffers.chunks_exact_mut(part_len).enumerate() {
-            self.load_queries(rows_of(part), &mut buffer[..width * lanes], lanes);
+            self.load_queries(cpu, rows_of(part), &mut buffer[..width * lanes], lanes)?;
             buffer[part_len - 2 * lanes..][..lanes].fill(E::NEG_INFINITY);
         }
 
@@ -67,49 +68,54 @@ impl<E: Real> Group<'_, E> {
                 let (queries, rest) = buffer.split_at_mut(width * lanes);
                 let (sums, state) = rest.split_at_mut(v_width * lanes);
                 match layout {
-                    Layout::Lanes => (loops.product)(&k, queries, scores, false),
+                    Layout::Lanes => self.multiply(k, queries, Base::Zero, scores),
                     Layout::Slices => (loops.dots)(&k, queries, scores),
                 }
                 if self.softcap > E::ZERO {
                     (loops.cap)(scores, self.softcap);
                 }
                 self.sight.apply(&rows_of(part), &keys, scores, lanes);
-                (loops.weigh)(scores, state, sums);
+                // Before the first keys, there are no sums to rescale.
+                loops.weigh[layout as usize](scores, state, if first == seen.start { &mut [] } else { sums });
                 match layout {
-                    Layout::Lanes => (loops.product)(&v.transposed(), scores, sums, true),
+                    Layout::Lanes => self.multiply(v.transposed(), scores, Base::Output, sums),
                     Layout::Slices => (loops.add_rows)(&v, scores, sums),
                 }
             }
         }
 
-        for (buffer, output) in buffers.chunks_exact(part_len).zip(output.chunks_mut(lanes * v_width)) {
-            let (sums, totals) = (&buffer[width * lanes..], &buffer[part_len - lanes..]);
-            for (lane, (output, &total)) in output.chunks_exact_mut(v_width).zip(totals).enumerate() {
-                if total == E::ZERO {
-                    output.fill(self.if_masked);
-                } else {
-                    let share = E::ONE / total;
-                    output
-                        .iter_mut()
-                        .enumerate()
-                        .for_each(|(at, slot)| *slot = sums[at * lanes + lane] * share);
-                }
+        for (buffer, output) in buffers.chunks_exact_mut(part_len).zip(output.chunks_mut(lanes * v_width)) {
+            let (sums, state) = buffer[width * lanes..].split_at_mut(v_width * lanes);
+            let ((shares, totals), count) = (state.split_at_mut(lanes), output.len() / v_width);
+            shares.iter_mut().zip(&*totals).for_each(|(share, &total)| *share = E::ONE / total);
+            (loops.multiply)(sums, shares);
+            let sums = Matrix::dense(sums, [v_width, lanes]).columns(0..count);
+            MatrixMut::new(output, [count, v_width]).copy_from(cpu, sums.transposed())?;
+            for (output, _) in output.chunks_exact_mut(v_width).zip(totals).filter(|row| *row.1 == E::ZERO) {
+                output.fill(self.if_masked);
             }
         }
         Ok(())
     }
 
+    /// `output = base + a b`, where each row of `b` and of `output` has a lane for each query.
+    fn multiply(&self, a: Matrix<'_, E>, b: &[E], base: Base<'_, E>, output: &mut [E]) {
+        let (tile, [rows, depth]) = (self.loops.product, a.shape());
+        let b = Matrix::dense(b, [depth, tile.width]);
+        (tile.run)(&a, &b, base, &mut MatrixMut::new(output, [rows, tile.width]), Ahead::nothing(&b));
+    }
+
     /// Writes the scaled queries of `rows` as the first lanes of `target`.
-    fn load_queries(&self, rows: Range<usize>, target: &mut [E], lanes: usize) {
-        let ((elements, start), strides) = (self.q.span(), self.q.strides());
-        for (lane, row) in rows.enumerate() {
-            let index = self.sight.index(row);
-            let offset = index.iter().zip(strides).map(|(&index, stride)| index as isize * stride).sum();
-            let mut place = start.wrapping_add_signed(offset);
-            for slots in target.chunks_exact_mut(lanes) {
-                slots[lane] = elements[place] * self.scale;
-                place = place.wrapping_add_signed(strides[3]);
-            }
+    fn load_queries(&self, cpu: &Cpu, rows: Range<usize>, target: &mut [E], lanes: usize) -> Result<()> {
+        let (mut queries, mut done) = (MatrixMut::new(target, [self.k.shape()[1], lanes]), 0);
+        while done < rows.len() {
+            let [item, head, query] = self.sight.index(rows.start + done);
+            let count = (self.sight.queries - query).min(rows.len() - done);
+            let source = super::head_of(self.q, item, head).rows(query..query + count);
+            queries.columns(done..done + count).copy_from(cpu, source.transposed())?;
+            done += count;
         }
+        (self.loops.multiply)(target, &[self.scale]);
+        Ok(())
     }
 }

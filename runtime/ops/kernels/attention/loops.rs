@@ -2,89 +2,39 @@
 
 use std::array;
 
-use super::matrix::Matrix;
+use crate::kernels::matmul::matrix::Matrix;
+use crate::kernels::matmul::routines::{Term, Tile};
 use crate::kernels::real::Real;
 use crate::prelude::*;
 
 /// How many sums a loop keeps in flight. With two registers in each, that hides the latency of an FMA.
 const SUMS: usize = 4;
 
-type Product<E> = fn(&Matrix<'_, E>, &[E], &mut [E], bool);
+type Weigh<E> = fn(&mut [E], &mut [E], &mut [E]);
 type RowProduct<E> = fn(&Matrix<'_, E>, &[E], &mut [E]);
 
 pub(super) struct Loops<E> {
-    /// How many queries a tile holds.
-    pub lanes: usize,
-    pub product: Product<E>,
+    /// Its width is how many queries are taken at a time.
+    pub product: Tile<E>,
     pub dots: RowProduct<E>,
     pub add_rows: RowProduct<E>,
     pub cap: fn(&mut [E], E),
-    pub weigh: fn(&mut [E], &mut [E], &mut [E]),
+    /// For a query in each lane, and for a single one.
+    pub weigh: [Weigh<E>; 2],
+    pub multiply: fn(&mut [E], &[E]),
 }
 
-impl<E: Real> Loops<E> {
+impl<E: Real + Term> Loops<E> {
     /// `Wide` is two registers of `E`.
-    pub const fn new<Wide: Lanes, Narrow: Lanes>() -> Self {
+    pub const fn new<L: Isa, Wide: Lanes>() -> Self {
         Self {
-            lanes: Wide::LEN,
-            product: product::<Wide, E>,
-            dots: dots::<Narrow, E>,
+            product: Tile::two_registers::<L, Wide>(),
+            dots: dots::<L::X1, E>,
             add_rows: add_rows::<Wide, E>,
-            cap: cap::<Narrow, E>,
-            weigh: weigh::<Wide, E>,
+            cap: cap::<L::X1, E>,
+            weigh: [weigh::<Wide, E, false>, weigh::<Wide, E, true>],
+            multiply: multiply::<Wide, E>,
         }
-    }
-}
-
-/// `output = a b`, or `output += a b` if it `adds`. Each row of `b` and of `output` is one value of `D`.
-fn product<D: Lanes, E: Real>(a: &Matrix<'_, E>, b: &[E], output: &mut [E], adds: bool) {
-    D::vectorize(
-        #[inline(always)]
-        move || {
-            let whole = a.shape[0] - a.shape[0] % SUMS;
-            for first in (0..whole).step_by(SUMS) {
-                product_rows::<D, E, SUMS>(*a, first, b, output, adds);
-            }
-            for first in whole..a.shape[0] {
-                product_rows::<D, E, 1>(*a, first, b, output, adds);
-            }
-        },
-    );
-}
-
-#[inline(always)]
-fn product_rows<D: Lanes, E: Real, const ROWS: usize>(
-    a: Matrix<'_, E>,
-    first: usize,
-    b: &[E],
-    output: &mut [E],
-    adds: bool,
-) {
-    let (mut sums, depth) = ([Value::<D, E>::splat(E::ZERO); ROWS], b.len() / D::LEN);
-    if a.has_adjacent_rows() {
-        let mut rows = [&b[..0]; ROWS];
-        for (index, row) in rows.iter_mut().enumerate() {
-            *row = a.run(first + index, 0, depth);
-        }
-        for (step, right) in (0..depth).zip(b.chunks_exact(D::LEN)) {
-            let right = Value::load(right);
-            for (sum, row) in sums.iter_mut().zip(rows) {
-                *sum = Value::splat(row[step]).mul_add(right, *sum);
-            }
-        }
-    } else {
-        let columns = a.transposed();
-        for (step, right) in b.chunks_exact(D::LEN).enumerate() {
-            let right = Value::load(right);
-            for (sum, &left) in sums.iter_mut().zip(columns.run(step, first, ROWS)) {
-                *sum = Value::splat(left).mul_add(right, *sum);
-            }
-        }
-    }
-    let output = &mut output[first * D::LEN..][..ROWS * D::LEN];
-    for (row, &sum) in sums.iter().enumerate() {
-        let target = &mut output[row * D::LEN..][..D::LEN];
-        if adds { sum + Value::load(target) } else { sum }.store(target);
     }
 }
 
@@ -97,7 +47,7 @@ fn dots<D: Lanes, E: Real>(keys: &Matrix<'_, E>, query: &[E], scores: &mut [E]) 
             for (group, scores) in scores.chunks_mut(SUMS).enumerate() {
                 // A short group computes its last key again, and drops the copies.
                 let rows: [&[E]; SUMS] =
-                    array::from_fn(|index| keys.run(group * SUMS + index.min(scores.len() - 1), 0, width));
+                    array::from_fn(|index| &keys.row(group * SUMS + index.min(scores.len() - 1))[..width]);
                 let (mut sums, mut done) = ([Value::<D, E>::splat(E::ZERO); SUMS], 0);
                 while width - done >= D::LEN {
                     let left = Value::load(&query[done..][..D::LEN]);
@@ -128,7 +78,7 @@ fn add_rows<D: Lanes, E: Real>(values: &Matrix<'_, E>, weights: &[E], sums: &mut
             // A few rows at a time, so that memory is read in order.
             for (group, weights) in weights.chunks(SUMS).enumerate() {
                 let rows: [&[E]; SUMS] =
-                    array::from_fn(|index| values.run(group * SUMS + index.min(weights.len() - 1), 0, width));
+                    array::from_fn(|index| &values.row(group * SUMS + index.min(weights.len() - 1))[..width]);
                 let mut done = 0;
                 // With constant bounds, this stays in registers.
                 while weights.len() == SUMS && width - done >= D::LEN {
@@ -168,21 +118,32 @@ fn cap<D: Lanes, E: Real>(scores: &mut [E], softcap: E) {
 ///
 /// `state` is the greatest score of each query and then its total weight. There is one query, or one
 /// for each lane.
-fn weigh<D: Lanes, E: Real>(scores: &mut [E], state: &mut [E], sums: &mut [E]) {
+fn weigh<D: Lanes, E: Real, const IS_SINGLE: bool>(scores: &mut [E], state: &mut [E], sums: &mut [E]) {
     D::vectorize(
         #[inline(always)]
         move || {
             let (peaks, totals) = state.split_at_mut(state.len() / 2);
-            let (is_single, lowest) = (peaks.len() == 1, Value::<D, E>::splat(E::NEG_INFINITY));
+            let lowest = Value::<D, E>::splat(E::NEG_INFINITY);
             let (whole, rest) = scores.split_at_mut(scores.len() - scores.len() % D::LEN);
-            let last = Value::<D, bool>::first(rest.len()).select(Value::load(rest), lowest);
+            let last = if IS_SINGLE {
+                Value::<D, bool>::first(rest.len()).select(Value::load(rest), lowest)
+            } else {
+                lowest
+            };
 
-            let before = if is_single { Value::splat(peaks[0]) } else { Value::load(peaks) };
-            let mut peak = greater(before, last);
-            for scores in whole.chunks_exact(D::LEN) {
-                peak = greater(peak, Value::load(scores));
+            let before = if IS_SINGLE { Value::splat(peaks[0]) } else { Value::load(peaks) };
+            // Each comparison waits for the last, so two chains run side by side.
+            let (mut peak, mut other) = (before, last);
+            let pairs = whole.chunks_exact(2 * D::LEN);
+            if !pairs.remainder().is_empty() {
+                peak = greater(peak, Value::load(pairs.remainder()));
             }
-            if is_single {
+            for pair in pairs {
+                peak = greater(peak, Value::load(&pair[..D::LEN]));
+                other = greater(other, Value::load(&pair[D::LEN..]));
+            }
+            peak = greater(peak, other);
+            if IS_SINGLE {
                 peak = peak.fold_lanes(greater);
             }
             peak.store(peaks);
@@ -195,21 +156,42 @@ fn weigh<D: Lanes, E: Real>(scores: &mut [E], state: &mut [E], sums: &mut [E]) {
                 weights.store(scores);
                 total = total + weights;
             }
-            if !rest.is_empty() {
+            if IS_SINGLE && !rest.is_empty() {
                 let weights = (last - shift).exp();
                 weights.store(rest);
                 total = total + weights;
             }
-            if is_single {
+            if IS_SINGLE {
                 total = Value::splat(total.sum_lanes());
             }
             let shrink = (before - shift).exp();
             Value::load(totals).mul_add(shrink, total).store(totals);
-            for sums in sums.chunks_mut(D::LEN) {
-                (Value::load(sums) * shrink).store(sums);
-            }
+            multiply_each(sums, shrink);
         },
     );
+}
+
+/// Multiplies by one factor, or by one for each lane.
+fn multiply<D: Lanes, E: Real>(values: &mut [E], factors: &[E]) {
+    D::vectorize(
+        #[inline(always)]
+        move || {
+            let factors =
+                if let [factor] = *factors { Value::<D, E>::splat(factor) } else { Value::load(factors) };
+            multiply_each(values, factors);
+        },
+    );
+}
+
+#[inline(always)]
+fn multiply_each<D: Lanes, E: Real>(values: &mut [E], factors: Value<D, E>) {
+    let (whole, rest) = values.split_at_mut(values.len() - values.len() % D::LEN);
+    for values in whole.chunks_exact_mut(D::LEN) {
+        (Value::load(values) * factors).store(values);
+    }
+    if !rest.is_empty() {
+        (Value::load(rest) * factors).store(rest);
+    }
 }
 
 /// This drops a NaN, which still reaches the result through its own weight.

@@ -7,14 +7,14 @@
 mod blocks;
 pub(crate) mod gpu;
 mod loops;
-mod matrix;
 pub(crate) mod rotary;
 mod sight;
 
 use self::blocks::Group;
 use self::loops::Loops;
-use self::matrix::Matrix;
 use self::sight::{Mask, Reach, Sight};
+use super::matmul::matrix::Matrix;
+use super::matmul::routines::Term;
 use super::real::{Prepared, Real, write_as};
 use crate::prelude::*;
 use crate::shape::broadcast_shapes;
@@ -102,8 +102,8 @@ pub(crate) fn cpu<T: Float, L: Isa>(
     let window = [left_window_size, if is_causal { 0 } else { right_window_size }];
     let call = Call { inputs: [*q, *k, *v], mask, offset, key_counts, scale, softcap, window, nan_if_masked };
     match T::DTYPE {
-        DType::F64 => call.run::<f64>(cpu, &const { Loops::new::<L::X1, L::X1>() }, output.as_any()),
-        _ => call.run::<f32>(cpu, &const { Loops::new::<L::X2, L::X1>() }, output.as_any()),
+        DType::F64 => call.run::<f64>(cpu, &const { Loops::new::<L, L::X1>() }, output.as_any()),
+        _ => call.run::<f32>(cpu, &const { Loops::new::<L, L::X2>() }, output.as_any()),
     }
 }
 
@@ -123,6 +123,13 @@ struct Call<'a> {
 fn of_item(numbers: Option<View<'_, i64>>, item: usize) -> Option<i64> {
     let (elements, start) = numbers?.span();
     Some(elements[start.wrapping_add_signed(item as isize * numbers?.broadcast_stride(0, 1))])
+}
+
+/// `[tokens, width]`, neither of which is 0.
+fn head_of<E: Element>(view: View<'_, E>, item: usize, head: usize) -> Matrix<'_, E> {
+    let ((elements, start), shape, strides) = (view.span(), view.shape(), view.strides());
+    let offset = item as isize * view.broadcast_stride(0, 4) + head as isize * strides[1];
+    Matrix::new(elements, start.wrapping_add_signed(offset), [shape[2], shape[3]], [strides[2], strides[3]])
 }
 
 fn check_values(
@@ -151,7 +158,7 @@ fn scale_for(scale: f64, width: usize) -> f64 {
 }
 
 impl Call<'_> {
-    fn run<E: Real>(&self, cpu: &Cpu, loops: &Loops<E>, mut output: AnyOutput<'_>) -> Result<()> {
+    fn run<E: Real + Term>(&self, cpu: &Cpu, loops: &Loops<E>, mut output: AnyOutput<'_>) -> Result<()> {
         let ([batch, heads, queries, width], [_, k_heads, keys, v_width]) =
             (self.inputs[0].dims()?, self.inputs[2].dims()?);
         if output.shape().contains(&0) {
@@ -169,7 +176,14 @@ impl Call<'_> {
             return Ok(());
         }
         let [q, k, v] = self.inputs;
-        let prepare = |view: AnyView<'_>| Matrix::<E>::can_read(view);
+        if width == 0 {
+            // Each score is then 0, as it is for zeros of any width.
+            let [q, k] = [q, k].map(|view| Tensor::zeros(view.dtype(), [&view.shape()[..3], &[1]].concat()));
+            return Call { inputs: [q?.view()?, k?.view()?, v], ..*self }.run(cpu, loops, output);
+        }
+        // A head's rows or its columns must be slices.
+        let prepare =
+            |view: AnyView<'_>| (2..4).any(|axis| view.shape()[axis] == 1 || view.strides()[axis] == 1);
         let q = Prepared::new(cpu, q, E::DTYPE, true)?;
         let (k, v) =
             (Prepared::new(cpu, k, E::DTYPE, prepare(k))?, Prepared::new(cpu, v, E::DTYPE, prepare(v))?);
@@ -187,8 +201,8 @@ impl Call<'_> {
             Group {
                 loops,
                 q,
-                k: Matrix::of_head(k, item, k_head),
-                v: Matrix::of_head(v, item, k_head),
+                k: head_of(k, item, k_head),
+                v: head_of(v, item, k_head),
                 sight: Sight { mask, reach, item, first_head: k_head * sharing, queries },
                 scale: scale.cast(),
                 softcap: self.softcap.cast(),

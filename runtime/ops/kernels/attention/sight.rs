@@ -36,16 +36,27 @@ impl<'a, E: Real> Mask<'a, E> {
     fn apply(&self, index: [usize; 4], scores: &mut [E], step: usize, lanes: usize) {
         let offset: isize =
             index.iter().zip(self.strides).map(|(&index, stride)| index as isize * stride).sum();
-        let places = (0..).map(|key| self.start.wrapping_add_signed(offset + key * self.strides[3]));
-        let keys = scores.chunks_mut(step).map(|scores| &mut scores[..lanes]).zip(places);
+        let (start, keys) = (self.start.wrapping_add_signed(offset), scores.len().div_ceil(step));
+        let place = |key: usize| start.wrapping_add_signed(key as isize * self.strides[3]);
+        // Most keys of a padding mask change nothing. With no early exit, this check is vectorised.
+        let is_neutral = lanes > 1
+            && self.strides[3] == 1
+            && match self.elements {
+                Elements::Seen(seen) => seen[start..][..keys].iter().fold(true, |all, &seen| all & seen),
+                Elements::Added(added) => {
+                    added[start..][..keys].iter().fold(true, |all, &added| all & (added == E::ZERO))
+                }
+            };
+        let keys = scores.chunks_mut(step).map(|scores| &mut scores[..lanes]).enumerate();
         match self.elements {
+            _ if is_neutral => {}
             Elements::Seen(seen) => {
-                keys.filter(|key| !seen[key.1]).for_each(|(scores, _)| scores.fill(E::NEG_INFINITY));
+                keys.filter(|key| !seen[place(key.0)]).for_each(|(_, scores)| scores.fill(E::NEG_INFINITY));
             }
             Elements::Added(added) => {
-                for (scores, place) in keys.filter(|key| lanes == 1 || added[key.1] != E::ZERO) {
-                    scores.iter_mut().for_each(|score| *score += added[place]);
-                }
+                keys.for_each(|(key, scores)| {
+                    scores.iter_mut().for_each(|score| *score += added[place(key)])
+                });
             }
         }
     }

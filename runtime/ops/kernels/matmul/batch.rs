@@ -1,7 +1,8 @@
 //! Cuts a call on tensors into products of two matrices.
 
+use super::halves::{self, HalfProduct};
 use super::matrix::{Base, Matrix, MatrixMut};
-use super::product::{Finish, Product};
+use super::product::{CACHED_BYTES, Finish, Product};
 use super::routines::{Routines, Term};
 use crate::kernels::widen::in_f32;
 use crate::prelude::*;
@@ -45,8 +46,36 @@ impl Call<'_> {
         finish: Finish<'_, f32>,
         output: AnyOutput<'_>,
     ) -> Result<()> {
+        let depth = self.a.shape()[self.a.shape().len() - 1];
+        let is_mostly_b = self.b.shape().len() == 2
+            && self.b.len() > CACHED_BYTES / size_of::<f32>()
+            && (1..=halves::MOST_ROWS * depth).contains(&self.a.len());
+        match self.b.dtype() {
+            DType::F16 if is_mostly_b => return self.run_narrow::<f16>(cpu, routines, finish, output),
+            DType::BF16 if is_mostly_b => return self.run_narrow::<bf16>(cpu, routines, finish, output),
+            _ => {}
+        }
         in_f32(cpu, [self.a, self.b], self.bias, output, |[a, b], bias, output| {
             Call { a, b, bias, transposes_b: self.transposes_b }.run(cpu, routines, finish, output)
+        })
+    }
+
+    fn run_narrow<B: Element>(
+        self,
+        cpu: &Cpu,
+        routines: &Routines<f32>,
+        finish: Finish<'_, f32>,
+        output: AnyOutput<'_>,
+    ) -> Result<()> {
+        let ((elements, start), (shape, strides)) = (self.b.typed::<B>()?.span(), last_two(self.b));
+        let b = Matrix::new(elements, start, shape, strides);
+        let b = if self.transposes_b { b.transposed() } else { b };
+        in_f32(cpu, [self.a], self.bias, output, |[a], bias, output| {
+            let (a, [depth, columns]) = (a.typed::<f32>()?.contiguous(cpu)?, b.shape());
+            let bias = bias.map(|bias| bias.typed::<f32>()?.contiguous(cpu)).transpose()?;
+            let (rows, base) = (a.len() / depth, bias.as_deref().map_or(Base::Zero, Base::Bias));
+            let output = MatrixMut::new(output.typed()?.into_slice(), [rows, columns]);
+            HalfProduct { routines, a: Matrix::dense(&a, [rows, depth]), b, base, finish }.run(cpu, output)
         })
     }
 

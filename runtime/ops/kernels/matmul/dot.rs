@@ -15,8 +15,8 @@ pub(super) fn run<E: Term>(product: Product<'_, E>, cpu: &Cpu, output: MatrixMut
     let mut copy;
     if !a.has_adjacent_rows() {
         copy = cpu.scratch::<E>(rows * depth)?;
-        routines.pack(a, &mut copy, depth);
-        a = Matrix::new(&copy, 0, [rows, depth], [depth as isize, 1]);
+        MatrixMut::pack(cpu, a, &mut copy, depth)?;
+        a = Matrix::dense(&copy, [rows, depth]);
     }
     // Each product needs a load of its own, so it costs as much as an addition.
     output.split(cpu, 1, 16 * GROUP, depth, |columns, mut output| {
@@ -39,40 +39,59 @@ pub(super) fn dots<D: Lanes, E: Term>(
             for group in runs(b.shape()[0], GROUP) {
                 // A short group computes its last column again, and drops the copies.
                 let columns = std::array::from_fn(|index| b.row((group.start + index).min(group.end - 1)));
-                let ahead =
-                    Ahead::new(b.address(group.end, 0), (GROUP * D::LEN * size_of::<E>() / 2) as isize);
-                for row in 0..a.shape()[0] {
-                    let sums = dot::<D, E>(a.row(row), columns, ahead);
-                    base.store(sums, &mut output.row(row)[..group.end], group.start);
+                let step = GROUP * D::LEN * size_of::<E>() / 2;
+                let (ahead, rows) = (Ahead::new(b.address(group.end, 0), step as isize), a.shape()[0]);
+                for row in (0..rows - 1).step_by(2) {
+                    let sums = dot::<D, E, 2>([a.row(row), a.row(row + 1)], columns, ahead);
+                    base.store(sums[0], &mut output.row(row)[..group.end], group.start);
+                    base.store(sums[1], &mut output.row(row + 1)[..group.end], group.start);
+                }
+                if rows % 2 == 1 {
+                    let [sums] = dot::<D, E, 1>([a.row(rows - 1)], columns, ahead);
+                    base.store(sums, &mut output.row(rows - 1)[..group.end], group.start);
                 }
             }
         },
     );
 }
 
-/// The product of `row` with each column, in the first lanes.
+/// For each row, its product with each column, in the first lanes.
 #[inline(always)]
-fn dot<D: Lanes, E: Term>(row: &[E], columns: [&[E]; GROUP], mut ahead: Ahead) -> Value<D, E> {
-    let columns = columns.map(|column| &column[..row.len()]);
-    let (mut sums, mut done) = ([Value::<D, E>::splat(E::default()); GROUP], 0);
-    while row.len() - done >= D::LEN {
+fn dot<D: Lanes, E: Term, const ROWS: usize>(
+    rows: [&[E]; ROWS],
+    columns: [&[E]; GROUP],
+    mut ahead: Ahead,
+) -> [Value<D, E>; ROWS] {
+    let (len, zero) = (rows[0].len(), Value::<D, E>::splat(E::default()));
+    let (rows, columns) = (rows.map(|row| &row[..len]), columns.map(|column| &column[..len]));
+    let (mut sums, mut done) = ([[zero; GROUP]; ROWS], 0);
+    macro_rules! step {
+        ($part:expr) => {
+            for column in 0..GROUP {
+                let right = Value::load(&columns[column][done..][$part]);
+                for row in 0..ROWS {
+                    sums[row][column] =
+                        E::accumulate(Value::load(&rows[row][done..][$part]), right, sums[row][column]);
+                }
+            }
+        };
+    }
+    while len - done >= D::LEN {
         ahead.fetch();
         ahead.fetch();
-        let left = Value::load(&row[done..][..D::LEN]);
-        for (sum, column) in sums.iter_mut().zip(columns) {
-            *sum = E::accumulate(left, Value::load(&column[done..][..D::LEN]), *sum);
-        }
+        step!(..D::LEN);
         done += D::LEN;
     }
-    if done < row.len() {
-        let left = Value::load(&row[done..]);
-        for (sum, column) in sums.iter_mut().zip(columns) {
-            *sum = E::accumulate(left, Value::load(&column[done..]), *sum);
-        }
+    if done < len {
+        step!(..);
     }
-    let mut totals = add_pairs(add_pairs(sums[0], sums[1]), add_pairs(sums[2], sums[3]));
-    for _ in 0..(D::LEN / GROUP).ilog2() {
-        totals = add_pairs(totals, totals);
+    let mut totals = [zero; ROWS];
+    for row in 0..ROWS {
+        let [a, b, c, d] = sums[row];
+        totals[row] = add_pairs(add_pairs(a, b), add_pairs(c, d));
+        for _ in 0..(D::LEN / GROUP).ilog2() {
+            totals[row] = add_pairs(totals[row], totals[row]);
+        }
     }
     totals
 }

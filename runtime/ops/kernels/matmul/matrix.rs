@@ -11,6 +11,9 @@ use std::slice;
 
 use crate::prelude::*;
 
+/// The most lanes that a value has.
+const MAX_LANES: usize = 64;
+
 /// `0..len` in runs of `step`. The last may be shorter.
 #[inline(always)]
 pub(crate) fn runs(len: usize, step: usize) -> impl Iterator<Item = Range<usize>> {
@@ -41,6 +44,13 @@ impl<'a, E: Copy> Matrix<'a, E> {
         // An axis of one element counts as adjacent, so that it never forces a copy.
         let strides = [0, 1].map(|axis| if shape[axis] == 1 { 1 } else { strides[axis] });
         Self { data: elements.as_ptr().wrapping_add(start), shape, strides, borrow: PhantomData }
+    }
+
+    /// The start of `elements`, in row-major order.
+    #[inline(always)]
+    pub fn dense(elements: &'a [E], shape: [usize; 2]) -> Self {
+        assert!((1..=elements.len()).contains(&shape[0].saturating_mul(shape[1])));
+        Self { data: elements.as_ptr(), shape, strides: [shape[1] as isize, 1], borrow: PhantomData }
     }
 
     #[inline(always)]
@@ -89,13 +99,6 @@ impl<'a, E: Copy> Matrix<'a, E> {
         // SAFETY: the invariant; the row exists, and its elements are adjacent.
         unsafe { slice::from_raw_parts(self.address(row, 0), self.shape[1]) }
     }
-
-    #[inline(always)]
-    pub fn get(&self, row: usize, column: usize) -> E {
-        assert!(row < self.shape[0] && column < self.shape[1]);
-        // SAFETY: the invariant; the element exists.
-        unsafe { *self.address(row, column) }
-    }
 }
 
 /// A matrix to write, whose rows are slices.
@@ -127,9 +130,24 @@ impl<'a, E: Element> MatrixMut<'a, E> {
         (self.data, self.stride)
     }
 
-    #[inline(always)]
-    pub fn as_matrix(&self) -> Matrix<'_, E> {
-        Matrix { data: self.data, shape: self.shape, strides: [self.stride as isize, 1], borrow: PhantomData }
+    /// Copies a matrix of the same shape, and casts its elements.
+    #[inline]
+    pub fn copy_from<S: Element>(&mut self, cpu: &Cpu, source: Matrix<'_, S>) -> Result<()> {
+        assert!(source.shape == self.shape);
+        // SAFETY: the invariants of both.
+        unsafe {
+            cpu.copy_matrix((source.data, source.strides), (self.data, [self.stride as isize, 1]), self.shape)
+        }
+    }
+
+    /// Copies `source` to the left of `panel`, and zeroes the rest: stale subnormals would be slow.
+    #[inline]
+    pub fn pack(cpu: &Cpu, source: Matrix<'_, E>, panel: &mut [E], width: usize) -> Result<()> {
+        let [depth, columns] = source.shape();
+        if columns < width {
+            panel[..depth * width].fill(E::default());
+        }
+        MatrixMut::new(panel, [depth, width]).columns(0..columns).copy_from(cpu, source)
     }
 
     /// A column of adjacent elements as a row.
@@ -197,6 +215,8 @@ pub(crate) enum Base<'a, E> {
     Zero,
     /// One value for each column.
     Bias(&'a [E]),
+    /// One value for each row. Only a tile takes it.
+    RowBias(&'a [E]),
     /// What the output holds.
     Output,
 }
@@ -214,20 +234,55 @@ impl<E: Number> Base<'_, E> {
         let sum = match self {
             Self::Zero => value,
             Self::Bias(bias) => value + Value::load(&bias[column..]),
+            Self::RowBias(bias) => value + Value::splat(bias[0]),
             Self::Output => value + Value::load(target),
         };
         sum.store(target);
     }
 
-    /// Writes the base plus each value to a row of `output`, for as many as both have.
+    /// Writes the base plus each value to the rows of `output` from `first` on, for as many as it has. Gives `ROWS`.
     #[inline(always)]
-    pub fn store_rows<D: Lanes>(self, values: &[Value<D, E>], output: &mut MatrixMut<'_, E>) {
-        let bias = if let Self::Bias(bias) = self { Value::load(bias) } else { Value::splat(E::default()) };
-        for (row, &value) in values.iter().enumerate() {
-            if row < output.shape[0] {
-                let target = output.row(row);
-                (value + if let Self::Output = self { Value::load(target) } else { bias }).store(target);
+    pub fn store_rows<D: Lanes, const ROWS: usize>(
+        self,
+        values: [Value<D, E>; ROWS],
+        output: &mut MatrixMut<'_, E>,
+        first: usize,
+    ) -> usize {
+        let [rows, columns] = output.shape;
+        if first + ROWS > rows || columns < D::LEN {
+            // Through a copy, since an index that is not constant would keep the values in memory on both paths.
+            let mut spilled = [[E::default(); MAX_LANES]; ROWS];
+            for row in 0..ROWS {
+                values[row].store(&mut spilled[row]);
+            }
+            for (row, spilled) in (first..rows).zip(&spilled) {
+                let base = if let Self::RowBias(bias) = self { Self::RowBias(&bias[row..]) } else { self };
+                base.store(Value::<D, E>::load(spilled), output.row(row), 0);
+            }
+            return ROWS;
+        }
+        let (start, stride) = (output.data.wrapping_add(first * output.stride), output.stride);
+        // SAFETY: the invariant; these rows exist, and are long enough.
+        let target = |row: usize| unsafe { slice::from_raw_parts_mut(start.add(row * stride), D::LEN) };
+        macro_rules! add {
+            (|$row:ident| $base:expr) => {
+                for $row in 0..ROWS {
+                    (values[$row] + $base).store(target($row));
+                }
+            };
+        }
+        match self {
+            Self::Output => add!(|row| Value::load(target(row))),
+            Self::RowBias(bias) => add!(|row| Value::splat(bias[first..][..ROWS][row])),
+            _ => {
+                let bias = if let Self::Bias(bias) = self {
+                    Value::load(&bias[..D::LEN])
+                } else {
+                    Value::splat(E::default())
+                };
+                add!(|row| bias)
             }
         }
+        ROWS
     }
 }

@@ -4,16 +4,16 @@
 //! compute each. Only the loops in [`Routines`] are compiled for each SIMD level.
 
 pub(super) mod batch;
-mod copy;
 mod dot;
 pub(crate) mod gpu;
+mod halves;
 mod library;
 pub(super) mod matrix;
 mod panels;
 pub(super) mod product;
 pub(super) mod routines;
 mod streamed;
-mod tile;
+pub(super) mod tile;
 
 use self::batch::Call;
 use self::product::Finish;

@@ -62,12 +62,12 @@ fn serial<E: Term>(
                     if packed.is_empty() {
                         packed = cpu.scratch(depth.min(depth_block) * routines.wide.width)?;
                     }
-                    routines.pack(panel, &mut packed, tile.width);
-                    panel = Matrix::new(&packed, 0, [span.len(), tile.width], [tile.width as isize, 1]);
+                    MatrixMut::pack(cpu, panel, &mut packed, tile.width)?;
+                    panel = Matrix::dense(&packed, [span.len(), tile.width]);
                 }
                 let ahead = match is_streamed {
                     true => Ahead::new(b.address(span.len(), first), row_bytes),
-                    false => Ahead::new(panel.address(0, 0), 0),
+                    false => Ahead::nothing(&panel),
                 };
                 first = lanes.end;
                 (tile.run)(&a, &panel, base.columns(lanes.clone()), &mut output.columns(lanes), ahead);

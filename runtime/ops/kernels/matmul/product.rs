@@ -8,6 +8,7 @@ use std::ops::Range;
 use super::matrix::{Base, Matrix, MatrixMut};
 use super::routines::{Routines, Term};
 use super::{dot, panels, streamed};
+use crate::Plain;
 use crate::prelude::*;
 
 /// How many products a tile sums before it adds them to the output.
@@ -17,7 +18,7 @@ pub(crate) const DEPTH_BLOCK: usize = 512;
 const MAX_DEPTH: usize = 1 << 14;
 
 /// A `b` of up to this many bytes stays in a cache, and then needs none of the library's blocking.
-const CACHED_BYTES: usize = 256 << 10;
+pub(super) const CACHED_BYTES: usize = 256 << 10;
 
 /// Up to this many rows, packing a large `b` costs more than it gains: if its columns are slices,
 const FEW_ROWS: usize = 256;
@@ -73,9 +74,13 @@ impl<E: Term> Product<'_, E> {
         // Transposing `a` and the output must be less work than transposing `b`.
         let is_mostly_b =
             rows <= FEW_ROWS && rows.saturating_mul(depth + columns) < depth.saturating_mul(columns);
-        if has_adjacent_columns && rows <= self.routines.narrow.width / if is_mostly_b { 4 } else { 2 } {
+        let lanes = self.routines.narrow.width;
+        // The longer the dots are, the less it costs to sum their lanes.
+        let most_dots =
+            if depth >= 16 * lanes { 3 * lanes / 4 } else { lanes / if is_mostly_b { 4 } else { 2 } };
+        if has_adjacent_columns && rows <= most_dots {
             dot::run(self, cpu, output)
-        } else if has_adjacent_columns && is_mostly_b {
+        } else if has_adjacent_columns && is_mostly_b && !matches!(self.base, Base::Output) {
             streamed::run(self, cpu, output)
         } else if let Some(gemm) = E::GEMM
             && !self.is_cached()
@@ -118,9 +123,12 @@ impl<E: Term> Product<'_, E> {
         };
         half(0..depth / 2, self.base).run(cpu, output.rows(0..rows))?;
         let mut scratch = cpu.scratch::<E>(rows * columns)?;
-        let mut rest = MatrixMut::new(&mut scratch, [rows, columns]);
-        half(depth / 2..depth, Base::Zero).run(cpu, rest.rows(0..rows))?;
-        (self.routines.copy)(&rest.as_matrix(), Base::Output, &mut output);
+        half(depth / 2..depth, Base::Zero).run(cpu, MatrixMut::new(&mut scratch, [rows, columns]))?;
+        for (row, rest) in scratch.chunks_exact(columns).enumerate() {
+            for (sum, &rest) in output.row(row).iter_mut().zip(rest) {
+                *sum = (Value::<Plain, E>::splat(*sum) + Value::splat(rest)).get();
+            }
+        }
         self.finish.apply_to_rows(&mut output);
         Ok(())
     }

@@ -1,9 +1,9 @@
 //! The loops that are compiled for each SIMD level, as a table, so that their callers are not.
 
+use super::dot;
 use super::library::Gemm;
 use super::matrix::{Base, Matrix, MatrixMut};
 use super::tile::{Ahead, tile};
-use super::{copy, dot};
 use crate::prelude::*;
 
 /// A type that products are summed in.
@@ -50,13 +50,20 @@ pub(crate) struct Tile<E> {
 }
 
 impl<E: Term> Tile<E> {
-    const fn new<D: Lanes, const HEIGHT: usize>() -> Self {
-        Self { height: HEIGHT, width: D::LEN, run: tile::<D, E, HEIGHT> }
+    const fn new<D: Lanes, const HEIGHT: usize, const SHORT: usize>() -> Self {
+        Self { height: HEIGHT, width: D::LEN, run: tile::<D, E, HEIGHT, SHORT> }
     }
 
     /// A tile two registers wide, with as many sums as leave room for the operands.
-    const fn two_registers<L: Isa, D: Lanes>() -> Self {
-        if const { L::REGISTERS >= 32 } { Self::new::<D, 8>() } else { Self::new::<D, 6>() }
+    pub const fn two_registers<L: Isa, D: Lanes>() -> Self {
+        if const { L::REGISTERS >= 32 } {
+            Self::new::<D, 8, 8>()
+        } else if const { E::DTYPE.is_float() } {
+            Self::new::<D, 6, 4>()
+        } else {
+            // A product of integers needs a register of its own.
+            Self::new::<D, 4, 4>()
+        }
     }
 }
 
@@ -68,24 +75,17 @@ pub(crate) struct Routines<E> {
     /// For a single row.
     pub flat: Tile<E>,
     pub dot: DotFunction<E>,
-    pub copy: fn(&Matrix<'_, E>, Base<'_, E>, &mut MatrixMut<'_, E>),
 }
 
 impl<E: Term> Routines<E> {
     pub const fn new<L: Isa>() -> Self {
         // With eight-byte elements, one value of `X1` is already two registers.
         let (wide, narrow) = if const { size_of::<E>() == 4 } {
-            (Tile::two_registers::<L, L::X2>(), Tile::new::<L::X1, 8>())
+            (Tile::two_registers::<L, L::X2>(), Tile::new::<L::X1, 8, 8>())
         } else {
             (Tile::two_registers::<L, L::X1>(), Tile::two_registers::<L, L::X1>())
         };
-        Self {
-            wide,
-            narrow,
-            flat: Tile::new::<L::X4, 1>(),
-            dot: dot::dots::<L::X1, E>,
-            copy: copy::copy::<L::X1, E>,
-        }
+        Self { wide, narrow, flat: Tile::new::<L::X4, 1, 1>(), dot: dot::dots::<L::X1, E> }
     }
 
     /// The tile for the next of `columns` columns.
@@ -98,15 +98,5 @@ impl<E: Term> Routines<E> {
     #[inline]
     pub fn cost(&self, depth: usize) -> usize {
         depth / 4 + 1
-    }
-
-    /// Copies `source` to the left of `panel`, and zeroes the rest: stale subnormals would be slow.
-    #[inline]
-    pub fn pack(&self, source: Matrix<'_, E>, panel: &mut [E], width: usize) {
-        let [depth, columns] = source.shape();
-        if columns < width {
-            panel[..depth * width].fill(E::default());
-        }
-        (self.copy)(&source, Base::Zero, &mut MatrixMut::new(panel, [depth, width]).columns(0..columns));
     }
 }

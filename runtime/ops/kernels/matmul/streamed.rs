@@ -3,69 +3,94 @@
 //! Packing such a `b` would cost more than the product. So this computes `bᵀ aᵀ`: the rows of `a`
 //! lie across the lanes, and `b` is read once, in order and in place, while what follows is fetched.
 
+use std::ops::Range;
+
 use super::matrix::{Base, Matrix, MatrixMut, runs};
 use super::product::{DEPTH_BLOCK, Product};
-use super::routines::Term;
+use super::routines::{Routines, Term};
 use super::tile::Ahead;
 use crate::prelude::*;
+use crate::simd::prefetch;
 
 /// How many columns are computed before they are transposed into the output. Every tile's height
 /// and every lane count divides it.
 const COLUMNS: usize = 48;
 
-/// How many columns are finished at once: enough to pay for a call for each row.
-const FINISHED_COLUMNS: usize = 4 * COLUMNS;
+/// With several panels, this many columns pass over one before the next, so that it stays in the first-level cache.
+const GROUP: usize = 24;
 
+/// The base is not the output.
 pub(super) fn run<E: Term>(product: Product<'_, E>, cpu: &Cpu, output: MatrixMut<'_, E>) -> Result<()> {
     let Product { routines, a, b, base, finish } = product;
     let ([rows, depth], width) = (a.shape(), routines.wide.width);
     let mut packed = cpu.scratch::<E>(rows.next_multiple_of(width) * depth)?;
     cpu.for_each_chunk(&mut packed, width * depth, width * depth, |index, panel| {
         let lanes = index * width..rows.min((index + 1) * width);
-        routines.pack(a.rows(lanes.clone()).transposed(), panel, routines.tile_for(lanes.len()).width);
-        Ok(())
+        MatrixMut::pack(cpu, a.rows(lanes.clone()).transposed(), panel, routines.tile_for(lanes.len()).width)
     })?;
+    let last = (rows - 1) / width * width;
+    let panels = Panels { routines, packed: &packed, lanes: last + routines.tile_for(rows - last).width };
 
-    let (weights, height, panels) = (b.transposed(), routines.tile_for(rows).height, rows.div_ceil(width));
-    // At this pace the next weights have all been fetched when the last panel is done.
-    let pace = (height * size_of::<E>()).div_ceil(panels) as isize;
     output.split(cpu, 1, COLUMNS, routines.cost(depth), |share, mut output| {
-        let (weights, base) = (weights.rows(share.clone()), base.columns(share.clone()));
-        let mut sums = cpu.scratch::<E>(COLUMNS * rows)?;
+        let mut scratch = cpu.scratch::<E>(COLUMNS * panels.lanes)?;
         for block in runs(share.len(), COLUMNS) {
-            let (weights, mut sums) =
-                (weights.rows(block.clone()), MatrixMut::new(&mut sums, [block.len(), rows]));
-            for group in runs(block.len(), height) {
-                let mut ahead = Ahead::new(weights.address(group.end, 0), pace);
-                let (weights, mut sums) = (weights.rows(group.clone()), sums.rows(group));
-                for lanes in runs(rows, width) {
-                    let tile = routines.tile_for(lanes.len());
-                    let strides = [tile.width as isize, 1];
-                    let panel = Matrix::new(&packed, lanes.start * depth, [depth, tile.width], strides);
-                    let mut sums = sums.columns(lanes);
-                    for span in runs(depth, DEPTH_BLOCK) {
-                        let base = if span.start == 0 { Base::Zero } else { Base::Output };
-                        (tile.run)(
-                            &weights.columns(span.clone()),
-                            &panel.rows(span.clone()),
-                            base,
-                            &mut sums,
-                            ahead,
-                        );
-                        ahead = ahead.skip(span.len());
-                    }
-                }
-            }
-            (routines.copy)(
-                &sums.as_matrix().transposed(),
-                base.columns(block.clone()),
-                &mut output.columns(block.clone()),
-            );
-            if block.end.is_multiple_of(FINISHED_COLUMNS) || block.end == share.len() {
-                let first = block.start - block.start % FINISHED_COLUMNS;
-                finish.apply_to_rows(&mut output.columns(first..block.end));
-            }
+            let columns = share.start + block.start..share.start + block.end;
+            let bias = if let Base::Bias(bias) = base { Some(&bias[columns.clone()]) } else { None };
+            let sums = &mut scratch[..block.len() * panels.lanes];
+            panels.multiply(b.columns(columns).transposed(), bias, sums);
+            finish.apply(sums);
+            let sums = Matrix::dense(sums, [block.len(), panels.lanes]).columns(0..rows);
+            output.columns(block).copy_from(cpu, sums.transposed())?;
         }
         Ok(())
     })
+}
+
+/// `aᵀ`, as one dense panel for each tile's width of its columns.
+struct Panels<'a, E> {
+    routines: &'a Routines<E>,
+    packed: &'a [E],
+    /// The widths of all panels.
+    lanes: usize,
+}
+
+impl<E: Term> Panels<'_, E> {
+    /// `sums = bias + weights aᵀ`.
+    fn multiply(&self, weights: Matrix<'_, E>, bias: Option<&[E]>, sums: &mut [E]) {
+        let ([count, depth], width) = (weights.shape(), self.routines.wide.width);
+        let (height, mut sums) =
+            (self.routines.tile_for(self.lanes).height, MatrixMut::new(sums, [count, self.lanes]));
+        // How many weights' rows a call of a tile takes, and how many are fetched ahead of it.
+        let (step, lead) = match (self.lanes <= width, depth <= DEPTH_BLOCK) {
+            (true, true) => (COLUMNS, height),
+            (true, false) => (height, height),
+            (false, _) => (GROUP, GROUP),
+        };
+        // At this pace they have all come when the last panel is done.
+        let pace = (height * size_of::<E>()).div_ceil(self.lanes.div_ceil(width)) as isize;
+        for group in runs(count, step) {
+            let mut ahead = Ahead::new(weights.address(group.start + lead, 0), pace);
+            let (weights, mut sums) = (weights.rows(group.clone()), sums.rows(group.clone()));
+            let mut base = bias.map_or(Base::Zero, |bias| Base::RowBias(&bias[group.clone()]));
+            // The weights have long since pushed the next of the bias out of the caches.
+            bias.inspect(|bias| prefetch(bias.as_ptr().wrapping_add(group.end + COLUMNS)));
+            for span in runs(depth, DEPTH_BLOCK) {
+                for lanes in runs(self.lanes, width) {
+                    let (tile, panel) =
+                        (self.routines.tile_for(lanes.len()), self.panel(&lanes, &span, depth));
+                    (tile.run)(&weights.columns(span.clone()), &panel, base, &mut sums.columns(lanes), ahead);
+                    ahead = ahead.skip(span.len() * (group.len() as u32).div_ceil(height as u32) as usize);
+                }
+                base = Base::Output;
+            }
+        }
+    }
+
+    #[inline]
+    fn panel(&self, lanes: &Range<usize>, span: &Range<usize>, depth: usize) -> Matrix<'_, E> {
+        Matrix::dense(
+            &self.packed[lanes.start * depth + span.start * lanes.len()..],
+            [span.len(), lanes.len()],
+        )
+    }
 }

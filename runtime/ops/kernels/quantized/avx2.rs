@@ -10,7 +10,8 @@ use std::ops::Range;
 
 use bytemuck::cast;
 
-use super::product::{Bytes, Loops, PANEL, PANELS, Pairs, STRIP};
+use super::portable;
+use super::product::{Bytes, Loops, NarrowPairs, PANEL, PANELS, Pairs, STRIP};
 use crate::simd::{SimdLevel, prefetch};
 
 /// How many rows ahead of the one that is packed `b` is fetched. The processor does not follow a stride this long.
@@ -22,8 +23,22 @@ pub(super) fn loops(level: SimdLevel) -> Option<Loops> {
         // SAFETY: this function is handed out only where AVX2 was detected.
         pack: |b, rows, column, packed| unsafe { pack(b, rows, column, packed) },
         // SAFETY: as above.
+        pack_left: |a, stride, packed| unsafe { pack_left(a, stride, packed) },
+        // SAFETY: as above.
+        widen: |narrow, zeros, packed| unsafe { widen(narrow, zeros, packed) },
+        // SAFETY: as above.
         multiply: |a, stride, panel, sums, index| unsafe { multiply(a, stride, panel, sums, index) },
     })
+}
+
+#[target_feature(enable = "avx2")]
+fn pack_left(a: Bytes<'_>, stride: usize, packed: &mut [i16]) {
+    portable::pack_left(a, stride, packed);
+}
+
+#[target_feature(enable = "avx2")]
+fn widen(narrow: &[NarrowPairs], zeros: &Pairs, packed: &mut [Pairs]) {
+    portable::widen(narrow, zeros, packed);
 }
 
 /// The bytes of two rows in turn, as `i16`.

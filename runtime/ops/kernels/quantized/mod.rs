@@ -1,4 +1,4 @@
-//! `matmul_integer`, and the plain functions around the quantising ops.
+//! `matmul_integer`, its form for a [`packed`] weight, and the plain functions around the quantising ops.
 //!
 //! The zero points are taken off while the operands are packed as `i16`, where every difference
 //! fits. Pairs of their products are then summed in `i32`, so nothing saturates.
@@ -6,11 +6,13 @@
 #[cfg(target_arch = "x86_64")]
 mod avx2;
 pub(crate) mod linear;
+pub(crate) mod packed;
 mod portable;
 mod product;
 
-use self::product::{Bytes, Product};
+use self::product::{Bytes, Product, Right, STRIP};
 use super::matmul;
+use super::matmul::matrix::{Matrix, MatrixMut};
 use super::walk::Walk;
 use crate::prelude::*;
 use crate::shape::{Dims, broadcast_shapes};
@@ -168,7 +170,11 @@ fn run(
             cpu.for_each_chunk(output, len, len.saturating_mul(depth / 8 + 1), |index, output| {
                 let a = a.lines(walks[0].offset(index) as usize * rows, rows, depth);
                 let b = b.lines(walks[1].offset(index) as usize * columns, columns, depth);
-                Product { a, b, depth }.run(&inner, output)
+                let copy = |sums: &[i32], _, mut output: MatrixMut<'_, i32>| {
+                    let [rows, columns] = output.shape();
+                    output.copy_from(cpu, Matrix::dense(sums, [rows, STRIP]).columns(0..columns))
+                };
+                Product { a, b: Right::Rows(b), depth }.run(&inner, &copy, output)
             })
         })
     })

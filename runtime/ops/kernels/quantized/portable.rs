@@ -2,9 +2,35 @@
 
 use std::ops::Range;
 
-use super::product::{Bytes, Loops, PANEL, PANELS, Pairs, STRIP};
+use super::product::{Bytes, Loops, NarrowPairs, PANEL, PANELS, Pairs, STRIP};
+use crate::simd::prefetch;
 
-pub(super) const LOOPS: Loops = Loops { pack, multiply };
+pub(super) const LOOPS: Loops = Loops { pack_left, pack, widen, multiply };
+
+#[inline(always)]
+pub(super) fn pack_left(a: Bytes<'_>, stride: usize, packed: &mut [i16]) {
+    let rows = a.elements.chunks_exact(a.elements.len() / a.zeros.len());
+    for ((target, row), &zero) in packed.chunks_exact_mut(stride).zip(rows).zip(a.zeros) {
+        // An odd depth ends with a 0, so what `b` has there does not matter.
+        target[stride - 1] = 0;
+        for (slot, &byte) in target.iter_mut().zip(row) {
+            *slot = i16::from(byte ^ a.flip) - i16::from(zero);
+        }
+    }
+}
+
+/// What follows the part is fetched meanwhile.
+#[inline(always)]
+pub(super) fn widen(narrow: &[NarrowPairs], &zeros: &Pairs, packed: &mut [Pairs]) {
+    for (pairs, target) in narrow.iter().zip(packed) {
+        prefetch(std::ptr::from_ref(pairs).wrapping_add(narrow.len()));
+        let (pairs, mut wide) = (*pairs, zeros);
+        for (slot, byte) in wide.iter_mut().zip(pairs) {
+            *slot = i16::from(byte) - *slot;
+        }
+        *target = wide;
+    }
+}
 
 /// This one also packs a strip that `b` ends in. The columns past the end keep what they held.
 pub(super) fn pack(b: Bytes<'_>, rows: Range<usize>, column: usize, packed: &mut [Pairs]) {

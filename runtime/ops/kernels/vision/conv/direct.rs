@@ -151,7 +151,7 @@ impl<E: Term + Float> Share<'_, E> {
         while !filters.is_empty() {
             let tile = loops.tile_for(filters.len());
             let (first, height) = (filters.start, tile.height.min(filters.len()));
-            let weights = Matrix::new(weight, first * depth, [height, depth], [depth as isize, 1]);
+            let weights = Matrix::dense(&weight[first * depth..], [height, depth]);
             let sum = |sums: &mut MatrixMut<'_, E>| {
                 for span in runs(depth, DEPTH_BLOCK) {
                     let accumulates = span.start > 0;

@@ -32,7 +32,7 @@ pub(super) fn run<E: Term>(layer: Layer<'_, E>, cpu: &Cpu, x: &[E], output: &mut
             for (image, patches) in images.clone().zip(patches.chunks_exact_mut(positions * depth)) {
                 unfold(geometry, &x[(image * groups + group) * group_len..][..group_len], patches);
             }
-            let a = Matrix::new(&patches, 0, [rows, depth], [depth as isize, 1]);
+            let a = Matrix::dense(&patches, [rows, depth]);
             Product { routines: &loops.products, a, b, base, finish }
                 .run(cpu, MatrixMut::new(&mut sums, [rows, outputs]))?;
             for (image, sums) in images.zip(sums.chunks_exact(positions * outputs)) {

@@ -35,7 +35,7 @@ pub(super) fn run<E: Term>(layer: Layer<'_, E>, cpu: &Cpu, x: &[E], output: &mut
         let rows = output.len() / plane * taps;
         let start = (group * inputs * outputs + first) * taps;
         let a = Matrix::new(weight, start, [rows, inputs], [1, (outputs * taps) as isize]);
-        let b = Matrix::new(x, 0, [inputs, positions], [positions as isize, 1]);
+        let b = Matrix::dense(x, [inputs, positions]);
         let mut values = cpu.scratch::<E>(rows * width)?;
         for block in runs(positions, width) {
             Product { routines: &loops.products, a, b: b.columns(block.clone()), base: Base::Zero, finish }
