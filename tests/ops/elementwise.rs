@@ -304,6 +304,23 @@ fn pow_follows_the_standard_library() {
 }
 
 #[test]
+fn integer_powers_and_quotients_match_plain_numbers() {
+    let numbers = [0, 1, -1, 2, -2, 3, 7, -9, 31, 64, i32::MAX.into(), i32::MIN.into(), i64::MAX, i64::MIN];
+    let pairs = || numbers.into_iter().flat_map(|a| numbers.map(|b| (a, b)));
+    at_each_level(|| {
+        let (a, b) = (Tensor::from_slice(&numbers).unsqueeze(1)?, Tensor::from_slice(&numbers));
+        let expect = |found: Result<Tensor>, exact: fn(i64, i64) -> i64| {
+            found?
+                .to_vec::<i64>()
+                .map(|found| assert_eq!(found, Vec::from_iter(pairs().map(|(a, b)| exact(a, b)))))
+        };
+        expect(ops::pow(&a, &b), ops::pow::eval)?;
+        expect(&a / &b, |a, b| if b == 0 { 0 } else { a.wrapping_div(b) })?;
+        expect(&a % &b, |a, b| if b == 0 { 0 } else { a.wrapping_rem(b) })
+    });
+}
+
+#[test]
 fn integers_wrap_and_keep_their_width() {
     at_each_level(|| {
         for dtype in [DType::I8, DType::I16, DType::I32, DType::I64] {

@@ -74,6 +74,66 @@ fn casts_saturate_and_round_once() -> Result<()> {
 }
 
 #[test]
+fn casts_near_the_limits_match_the_scalar_rule() -> Result<()> {
+    // The first are all within `i32`, where whole registers convert.
+    let within =
+        [0.0, -0.9, 1.5, 127.9, 128.0, -129.0, 255.5, 256.0, -32769.0, 65536.0, 2147483520.0, -2147483520.0];
+    let beyond = [2147483647.0, 2147483648.0, -2147483649.0, 5e9, -1e19, 2e19, f64::INFINITY, f64::NAN];
+    check(6, |_| {
+        for numbers in [within.repeat(50), [&within[..], &beyond].concat().repeat(30)] {
+            for (from, to) in
+                DType::ELEMENTS.into_iter().flat_map(|from| DType::ELEMENTS.map(|to| (from, to)))
+            {
+                let x = Tensor::from_slice(&numbers).cast(from)?;
+                let expected = opsmith::with_element!(from, E => opsmith::with_element!(to, U => {
+                    Tensor::from_slice(&x.as_slice::<E>()?.iter().map(|x| x.cast()).collect::<Vec<U>>())
+                }));
+                assert_eq!(x.cast(to)?.to_bytes()?, expected.to_bytes()?, "{from} to {to}");
+            }
+        }
+        Ok(())
+    })
+}
+
+#[test]
+fn a_cast_to_a_half_rounds_once_beside_every_tie() -> Result<()> {
+    let f16s = Tensor::from_fn([0x7c00], |bits| f16::from_bits(bits as u16))?;
+    let bf16s = Tensor::from_fn([0x7f80], |bits| bf16::from_bits(bits as u16))?;
+    check(6, |_| {
+        for halves in [&f16s, &bf16s] {
+            let (all, mut numbers, mut expected) = (values(halves), Vec::new(), Vec::new());
+            for (bits, pair) in all.windows(2).enumerate() {
+                let tie = pair[0].midpoint(pair[1]);
+                numbers.extend([tie.next_down(), tie, -tie.next_up()]);
+                expected.extend([pair[0], pair[bits % 2], -pair[1]]);
+            }
+            assert_eq!(values(&Tensor::from_slice(&numbers).cast(halves.dtype())?), expected);
+        }
+        let tie = (1i64 << 60) + (1 << 52);
+        let found = Tensor::from_slice(&[tie, tie + 1, -tie - 1, 1 - tie]).cast(DType::BF16)?;
+        assert_eq!(values(&found), [128.0, 129.0, -129.0, -128.0].map(|steps| steps * 2f64.powi(53)));
+        let nans = Tensor::from_slice(&[0x7f80_0001, 0xffff_ffff].map(f32::from_bits).repeat(40));
+        assert!(values(&nans.cast(DType::BF16)?).iter().all(|value| value.is_nan()));
+        Ok(())
+    })
+}
+
+#[test]
+fn a_float_remainder_is_exact() -> Result<()> {
+    check(12, |random| {
+        for dtype in [DType::F32, DType::F64] {
+            let b = Tensor::from_fn([999], |_| (random.below(2000) as f64 - 1000.5) / 77.0)?.cast(dtype)?;
+            // Beside a multiple, the quotient rounds up to it. Large quotients take another path.
+            let most = random.pick(&[10, 1 << 20, 1 << 50, 1 << 60]);
+            let a = (Tensor::from_fn([999], |_| random.below(most) as f64 - 3.0)?.cast(dtype)? * &b)?;
+            let expected = values(&a).into_iter().zip(values(&b)).map(|(a, b)| (a % b).to_bits());
+            assert!(values(&(&a % &b)?).into_iter().map(f64::to_bits).eq(expected));
+        }
+        Ok(())
+    })
+}
+
+#[test]
 fn a_tensor_passed_by_value_becomes_the_output() -> Result<()> {
     for len in [8, 100_000] {
         let (a, b) = (Tensor::full(1.0f32, [len])?, Tensor::full(2.0f32, [len])?);

@@ -44,6 +44,20 @@ fn channels_of_any_width_become_planes() -> Result<()> {
         let image = Tensor::from_fn([pixels, channels], |index| (index % 251) as u8)?.cast(dtype)?;
         let planes = image.transpose(0, 1)?;
         assert_holds(&planes.contiguous()?, &[channels, pixels], values(&planes));
+        let pixels_again = planes.contiguous()?.transpose(0, 1)?.contiguous()?;
+        assert_holds(&pixels_again, &[pixels, channels], values(&image));
+        Ok(())
+    })
+}
+
+#[test]
+fn matrices_around_each_side_of_a_square_are_transposed() -> Result<()> {
+    check(200, |random| {
+        let dtype = random.pick(&[DType::U8, DType::I16, DType::F32, DType::F64]);
+        let [rows, columns] = [(); 2].map(|()| random.pick(&[3, 4, 5, 7, 8, 9, 15, 16, 17, 35, 300]));
+        let x =
+            Tensor::from_fn([columns, rows], |index| (index % 251) as u8)?.cast(dtype)?.transpose(0, 1)?;
+        assert_holds(&x.contiguous()?, &[rows, columns], values(&x));
         Ok(())
     })
 }

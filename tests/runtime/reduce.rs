@@ -76,6 +76,20 @@ fn neither_strides_nor_threads_change_a_rounding() -> Result<()> {
 }
 
 #[test]
+fn a_transposed_input_rounds_as_its_copy() -> Result<()> {
+    check(36, |random| {
+        let dtype = random.pick(&[DType::F16, DType::F32, DType::F64]);
+        let [depth, width] = random.pick(&[[32, 40], [77, 600], [131, 33], [1029, 37], [4100, 32]]);
+        let x = Tensor::from_fn([depth, width], |index| 9.0 * (index as f64).sin().abs())?
+            .cast(dtype)?
+            .transpose(0, 1)?;
+        assert_eq!(values(&total(&x, 1)?), values(&total(x.contiguous()?, 1)?));
+        assert_eq!(values(&checksum(&x, 1)?), values(&checksum(x.contiguous()?, 1)?));
+        Ok(())
+    })
+}
+
+#[test]
 fn the_error_does_not_grow_with_the_length() -> Result<()> {
     for (shape, axis) in [([1, 1 << 20], 1), ([1 << 16, 16], 0)] {
         let sums = total(Tensor::full(0.1f32, shape)?, axis)?;

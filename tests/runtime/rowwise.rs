@@ -95,6 +95,34 @@ fn a_joined_row_is_a_row_like_any_other() -> Result<()> {
     })
 }
 
+#[op(rowwise, dtypes(f32, f64))]
+fn weighed<T: Float>(x: Row<T>) -> Row<T> {
+    let powers = (x - x.max()).exp();
+    powers / powers.sum() + x.position() as T
+}
+
+#[test]
+fn many_short_rows_give_what_each_gives_alone() -> Result<()> {
+    check(40, |random| {
+        let (rows, len) = (random.pick(&[8, 17, 150]), random.pick(&[1, 2, 3, 6, 16, 22, 32]));
+        let x = Tensor::from_fn([rows, len], |index| (index as f32).sin())?;
+        let (wide, half) = (x.cast(DType::F64)?, x.narrow(1, 0, len.div_ceil(4))?);
+        let all = |x: &Tensor, wide: &Tensor, half: &Tensor| {
+            let (sums, both, dot) = rejoined(half, half.flip(-1)?)?;
+            let (zipped, unzipped) = shuffles(&sums)?;
+            Result::<_>::Ok([weighed(x)?, weighed(wide)?, sums, both, dot, zipped, unzipped])
+        };
+        let together = all(&x, &wide, &half)?;
+        for row in 0..rows {
+            let alone = all(&x.index(0, row)?, &wide.index(0, row)?, &half.index(0, row)?)?;
+            for (together, alone) in together.iter().zip(alone) {
+                assert_eq!(values(&together.index(0, row)?), values(&alone));
+            }
+        }
+        Ok(())
+    })
+}
+
 #[test]
 fn an_output_has_the_length_of_its_formula() -> Result<()> {
     assert_holds(&odds(Tensor::from_fn([2, 4], |index| index as f32)?)?, &[2, 2], [1.0, 3.0, 5.0, 7.0]);

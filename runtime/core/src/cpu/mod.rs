@@ -41,7 +41,7 @@ pub(crate) use tiling::Grid;
 
 use crate::memory::Scratch;
 use crate::op::Param;
-use crate::simd::{Isa, Lanes, SimdLevel};
+use crate::simd::{Baseline, Isa, Lanes, Middle, SimdLevel};
 use crate::{DType, Element, Number, Result};
 
 /// What a kernel may use of the processor: threads and working memory.
@@ -75,6 +75,22 @@ impl Cpu {
     #[inline]
     pub fn scratch<E: Number>(&self, len: usize) -> Result<Scratch<E>> {
         Scratch::new(len)
+    }
+
+    /// Runs `work` with up to 256-bit instructions enabled, for plain loops that the compiler vectorises.
+    /// Mark it, and all that it calls, `#[inline(always)]`.
+    #[inline(always)]
+    pub fn autovectorize<R>(&self, work: impl FnOnce() -> R) -> R {
+        match self.level {
+            SimdLevel::Baseline => work(),
+            _ => <Middle as Isa>::X1::vectorize(work),
+        }
+    }
+
+    /// The lanes that every processor has, for results that must not depend on the SIMD level.
+    #[inline]
+    pub fn baseline(&self) -> Simd<impl Isa + use<>> {
+        Simd::<Baseline>(*self, PhantomData)
     }
 }
 
@@ -115,6 +131,11 @@ impl<L> fmt::Debug for Simd<L> {
 /// leaving them out there shortens every build.
 const fn has_wide_loops<L: Isa>() -> bool {
     !(cfg!(target_arch = "x86_64") && matches!(L::LEVEL, SimdLevel::Baseline))
+}
+
+/// Whether the wide loops of a dtype use `X2`, which is four registers of it. `X4` would spill.
+const fn is_double_width<T: Element>() -> bool {
+    size_of::<T>() == 8
 }
 
 /// The dtype in which a generated kernel sees a parameter.

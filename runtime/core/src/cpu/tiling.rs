@@ -14,8 +14,8 @@ pub(super) const TILE: usize = 2048;
 /// A tile of fewer elements than this is mostly overhead.
 pub(super) const SHORT: usize = 64;
 
-/// The rows and columns of a tile whose columns are far apart in memory.
-const TRANSPOSED: (usize, usize) = (16, 512);
+/// The elements in a tile whose columns are far apart in memory.
+const TRANSPOSED: usize = 8192;
 
 pub(super) type PerOperand<T> = SmallVec<[T; 6]>;
 
@@ -76,14 +76,19 @@ impl Grid {
         self.extents[self.last()]
     }
 
+    /// Whether every operand is adjacent along the innermost axis.
+    pub fn is_adjacent(&self) -> bool {
+        self.along(self.last()).iter().all(|&stride| stride == 1)
+    }
+
     /// The axis along which an operand is adjacent, if it is not so along the innermost.
     fn transposed_axis(&self) -> Option<usize> {
         let mut far = (0..self.operands).filter(|&operand| self.along(self.last())[operand].abs() > 1);
         far.find_map(|operand| (0..self.last()).rfind(|&axis| self.along(axis)[operand] == 1))
     }
 
-    /// Tiles that use whole cache lines of every operand.
-    pub fn into_tiles(self) -> Tiling {
+    /// Tiles that use whole cache lines of every operand. One that transposes has about `band` rows.
+    pub fn into_tiles(self, band: usize) -> Tiling {
         let (last, columns) = (self.last(), self.columns());
         let transposed = self.transposed_axis();
         let mut row_axis = transposed.unwrap_or(last - 1);
@@ -92,9 +97,8 @@ impl Grid {
         }
         let height = self.extents[row_axis];
         let (rows, columns) = if transposed.is_some() {
-            let area = TRANSPOSED.0 * TRANSPOSED.1;
-            let columns = columns.min((area / height.min(TRANSPOSED.0)).next_multiple_of(SHORT));
-            ((area / columns).next_multiple_of(TRANSPOSED.0), columns)
+            let columns = columns.min((TRANSPOSED / height.min(band)).next_multiple_of(SHORT));
+            ((TRANSPOSED / columns).next_multiple_of(band), columns)
         } else {
             ((TILE / columns).max(1), columns.min(TILE))
         };

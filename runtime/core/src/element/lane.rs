@@ -1,8 +1,9 @@
 //! What a SIMD lane holds, and the arithmetic in which integers and floats differ.
 
-use fearless_simd::{Simd, SimdBase, SimdElement, SimdFloat, SimdInt};
+use fearless_simd::{ExtractToken, Select, Simd, SimdBase, SimdElement, SimdFloat, SimdInt, SimdMask};
 
 use super::Element;
+use crate::DType;
 use crate::simd::{Lanes, math};
 use crate::value::{Function, Value};
 
@@ -36,6 +37,8 @@ pub trait Lane:
 
     /// [`over`](Self::over) on a register.
     fn over_vector<S: Simd>(a: Self::Vector<S>, b: Self::Vector<S>) -> Self::Vector<S>;
+    /// [`modulo`](Self::modulo) on a register.
+    fn modulo_vector<S: Simd>(a: Self::Vector<S>, b: Self::Vector<S>) -> Self::Vector<S>;
     /// [`negated`](Self::negated) on a register.
     fn negated_vector<S: Simd>(a: Self::Vector<S>) -> Self::Vector<S>;
     /// [`power`](Self::power) on lanes.
@@ -62,6 +65,53 @@ pub trait FloatLane: Lane + fearless_simd::SimdFloatElement {
     fn apply<F: Function, D: Lanes>(x: Value<D, Self>) -> Value<D, Self>;
     /// `self * a + b`, rounded once.
     fn fused(self, a: Self, b: Self) -> Self;
+}
+
+/// No processor divides integer vectors, but a quotient of floats this small cannot round to the next integer.
+#[inline(always)]
+fn quotients<S: Simd, L: Lane>(mut a: L::Vector<S>, b: L::Vector<S>) -> L::Vector<S> {
+    /// An integer below 2^51 that is added to this is the low bits of the sum.
+    const ROUNDER: f64 = (3u64 << 51) as f64;
+    #[inline(never)]
+    fn one_by_one<L: Lane>(a: &mut [L], b: &[L]) {
+        a.iter_mut().zip(b).for_each(|(a, &b)| *a = a.over(b));
+    }
+    let zero = L::Vector::<S>::splat(a.token(), L::default());
+    if const { matches!(L::DTYPE, DType::I32 | DType::I64) } {
+        let limit = L::Vector::<S>::splat(a.token(), 2f64.powi(50).cast());
+        let is_small = a.max(b).simd_le(limit) & a.min(b).simd_ge(zero - limit);
+        if size_of::<L>() == 4 || is_small.all_true() {
+            for start in (0..L::Vector::<S>::LEN).step_by(S::f64s::LEN) {
+                let float = {
+                    #[inline(always)]
+                    |lanes: &[L]| {
+                        let wide = S::u64s::from_fn(
+                            a.token(),
+                            #[inline(always)]
+                            |lane| lanes[start + lane].cast(),
+                        );
+                        S::f64s::from_bits(wide + ROUNDER.to_bits()) - ROUNDER
+                    }
+                };
+                let bits = ((float(a.as_slice()) / float(b.as_slice())).trunc() + ROUNDER).to_bits()
+                    - ROUNDER.to_bits();
+                for (slot, bits) in a.as_mut_slice()[start..].iter_mut().zip(bits.as_slice()) {
+                    *slot = bits.cast();
+                }
+            }
+            return b.simd_eq(zero).select(zero, a);
+        }
+        std::hint::cold_path();
+    }
+    let (mut lanes, divisors) = (a, b);
+    one_by_one(lanes.as_mut_slice(), divisors.as_slice());
+    lanes
+}
+
+/// One copy of the loop serves every level.
+#[inline(never)]
+fn remainders<L: Lane>(a: &mut [L], b: &[L]) {
+    a.iter_mut().zip(b).for_each(|(a, &b)| *a = a.modulo(b));
 }
 
 macro_rules! integer_lanes {
@@ -126,14 +176,13 @@ macro_rules! integer_lanes {
             }
 
             #[inline(always)]
-            fn over_vector<S: Simd>(mut a: S::$vector, b: S::$vector) -> S::$vector {
-                // No processor divides integer vectors, so one copy of the loop serves every level.
-                #[inline(never)]
-                fn divide(a: &mut [$type], b: &[$type]) {
-                    a.iter_mut().zip(b).for_each(|(a, &b)| *a = a.over(b));
-                }
-                divide(a.as_mut_slice(), b.as_slice());
-                a
+            fn over_vector<S: Simd>(a: S::$vector, b: S::$vector) -> S::$vector {
+                quotients::<S, Self>(a, b)
+            }
+
+            #[inline(always)]
+            fn modulo_vector<S: Simd>(a: S::$vector, b: S::$vector) -> S::$vector {
+                b.simd_eq(0).select(b, a - quotients::<S, Self>(a, b) * b)
             }
 
             #[inline(always)]
@@ -143,7 +192,7 @@ macro_rules! integer_lanes {
 
             #[inline(always)]
             fn power_lanes<D: Lanes>(a: Value<D, Self>, b: Value<D, Self>) -> Value<D, Self> {
-                a.zip_lanes(b, Self::power)
+                math::integer_power(a, b)
             }
         }
 
@@ -225,13 +274,27 @@ macro_rules! float_lanes {
             }
 
             #[inline(always)]
+            fn modulo_vector<S: Simd>(mut a: S::$vector, b: S::$vector) -> S::$vector {
+                // While integers are exact, the quotient is right or one too large, and so the rest is exact.
+                let (size, divisor) = (a.abs(), b.abs());
+                let quotient = (size / divisor).trunc();
+                let rest = (-quotient).mul_add_precise(divisor, size);
+                if (quotient.simd_lt(Self::EPSILON.recip()) & rest.simd_lt(divisor)).all_true() {
+                    return rest.simd_lt(0.0).select(rest + divisor, rest).copysign(a);
+                }
+                std::hint::cold_path();
+                remainders(a.as_mut_slice(), b.as_slice());
+                a
+            }
+
+            #[inline(always)]
             fn negated_vector<S: Simd>(a: S::$vector) -> S::$vector {
                 -a
             }
 
             #[inline(always)]
             fn power_lanes<D: Lanes>(a: Value<D, Self>, b: Value<D, Self>) -> Value<D, Self> {
-                math::$width::pow(a, b)
+                math::float_power(a, b, math::$width::exp2, math::$width::pow)
             }
         }
 

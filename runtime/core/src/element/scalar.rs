@@ -38,22 +38,19 @@ impl Scalar {
         }
     }
 
-    /// The nearest `f32` whose last bit is set if any bit was lost. Rounding that to a half type
-    /// gives the same result as rounding the exact value once.
-    #[inline]
+    /// The value cut to 13 bits, the last of which is set if any was lost. Rounding that to a half type
+    /// gives the same result as rounding the exact value once. It has no branch, so that loops vectorise.
+    #[inline(always)]
     pub(crate) fn to_odd_f32(self) -> f32 {
-        use std::cmp::Ordering::{Equal, Greater};
-        let near: f32 = super::Element::from_scalar(self);
-        let excess = match self {
-            Self::Bool(_) => None,
-            Self::Int(value) => Some((near.abs() as u128).cmp(&value.unsigned_abs().into())),
-            Self::Uint(value) => Some((near as u128).cmp(&value.into())),
-            Self::Float(value) => f64::from(near.abs()).partial_cmp(&value.abs()),
+        let odd = |bits: u64, lost: u64| (bits | ((bits & lost) + lost)) & !lost;
+        let exact = |bits: u64, magnitude: u64| if magnitude >> 53 == 0 { bits } else { odd(bits, 0x7ff) };
+        let wide = match self {
+            Self::Bool(value) => value.into(),
+            Self::Int(value) => exact(value as u64, value.unsigned_abs()) as i64 as f64,
+            Self::Uint(value) => exact(value, value) as f64,
+            Self::Float(value) => value,
         };
-        match excess {
-            None | Some(Equal) => near,
-            Some(order) => f32::from_bits((near.to_bits() - u32::from(order == Greater)) | 1),
-        }
+        f64::from_bits(odd(wide.to_bits(), (1 << 40) - 1)) as f32
     }
 }
 

@@ -1,8 +1,8 @@
 //! What a value of SIMD lanes can do beyond arithmetic: memory, shuffles and folds.
 #![expect(unsafe_code)]
 
+use super::halves;
 use super::isa::Target;
-use super::widen;
 use crate::DType;
 use crate::element::{Element, Lane, Number};
 use crate::value::{Domain, Value, int};
@@ -99,9 +99,9 @@ impl<D: Lanes, E: Element> Value<D, E> {
         } else {
             let bits = Value::<D, u16>::load(bytemuck::cast_slice(source));
             D::bitcast(if const { matches!(E::DTYPE, DType::F16) } {
-                widen::f16(bits)
+                halves::from_f16(bits)
             } else {
-                widen::bf16(bits)
+                halves::from_bf16(bits)
             })
         }
     }
@@ -113,7 +113,14 @@ impl<D: Lanes, E: Element> Value<D, E> {
             // SAFETY: as in `load`.
             unsafe { store(self, target.as_mut_ptr().cast(), target.len()) }
         } else {
-            target.iter_mut().zip(self.lanes()).for_each(|(slot, &lane)| *slot = E::from_lane(lane));
+            let wide = D::bitcast(self);
+            let bits = if const { matches!(E::DTYPE, DType::F16) } {
+                halves::to_f16(wide)
+            } else {
+                halves::to_bf16(wide)
+            };
+            // SAFETY: a half is any two bytes, and the count is the slice's.
+            unsafe { D::write(bits.0, target.as_mut_ptr().cast::<u16>(), target.len()) }
         }
     }
 
@@ -183,12 +190,6 @@ impl<D: Lanes, E: Element> Value<D, E> {
     #[inline(always)]
     pub(crate) fn lanes(&self) -> &[E::Lane] {
         D::as_slice(&self.0)
-    }
-
-    /// Applies a scalar function to each pair of lanes.
-    #[inline(always)]
-    pub(crate) fn zip_lanes(self, other: Self, scalar: impl Fn(E::Lane, E::Lane) -> E::Lane) -> Self {
-        Self(D::from_fn(|index| scalar(self.lanes()[index], other.lanes()[index])))
     }
 }
 

@@ -1,5 +1,6 @@
 //! SIMD: the levels, and values that span several registers.
 
+mod halves;
 mod isa;
 mod lanes;
 mod level;
@@ -8,7 +9,6 @@ mod one_lane;
 mod prefetch;
 mod tail;
 mod wide;
-mod widen;
 
 pub use isa::Isa;
 pub(crate) use isa::{Baseline, BaselineToken, Best, Middle, baseline_token};

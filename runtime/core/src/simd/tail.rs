@@ -6,9 +6,35 @@
 
 use bytemuck::Pod;
 
+/// Cuts `$bytes` of `[$L; $N]` into pieces whose lengths are constants.
+macro_rules! for_each_piece {
+    ($L:ident, $N:ident, $bytes:ident, $piece:ident, $offset:ident => $body:block) => {
+        const { assert!(size_of::<[$L; $N]>() <= 512) };
+        for_each_piece!($L, $N, $bytes, $piece, $offset => $body, 512 256 128 64 32 16 8 4 2 1)
+    };
+    ($L:ident, $N:ident, $bytes:ident, $piece:ident, $offset:ident => $body:block, $($len:literal)*) => {{$(
+        if const { size_of::<$L>() <= $len && $len <= size_of::<[$L; $N]>() } && $bytes & $len != 0 {
+            let ($piece, $offset) = ($len, $bytes & !(2 * $len - 1));
+            $body
+        }
+    )*}};
+}
+
 #[inline(always)]
 pub(super) unsafe fn load<L: Pod, const N: usize>(source: *const L, count: usize) -> [L; N] {
     let mut lanes = [L::zeroed(); N];
+    if const { size_of::<L>() < 4 && size_of::<[L; N]>() <= 16 && cfg!(target_endian = "little") } {
+        // A piece for each bit of the byte count, which takes no call and no trip through memory.
+        let (bytes, mut bits) = (count * size_of::<L>(), 0u128);
+        for_each_piece!(L, N, bytes, piece, offset => {
+            let mut part = 0u128;
+            // SAFETY: the piece ends within `bytes`, and is no longer than `part`.
+            unsafe { source.cast::<u8>().add(offset).copy_to_nonoverlapping((&raw mut part).cast(), piece) };
+            bits |= part << (8 * offset);
+        });
+        // SAFETY: the lanes are no longer than `bits`, and any bits are lanes.
+        return unsafe { std::mem::transmute_copy(&bits) };
+    }
     // SAFETY: both sides hold `count` lanes, and `lanes` is a fresh local.
     unsafe { source.copy_to_nonoverlapping(lanes.as_mut_ptr(), count) };
     lanes
@@ -18,17 +44,10 @@ pub(super) unsafe fn load<L: Pod, const N: usize>(source: *const L, count: usize
 #[inline(always)]
 pub(super) unsafe fn store<L: Pod, const N: usize>(lanes: [L; N], target: *mut L, count: usize) {
     let (source, bytes) = ((&raw const lanes).cast::<u8>(), count * size_of::<L>());
-    macro_rules! pieces {
-        ($($piece:literal)*) => {$(
-            if const { size_of::<L>() <= $piece && $piece <= size_of::<[L; N]>() } && bytes & $piece != 0 {
-                let offset = bytes & !(2 * $piece - 1);
-                // SAFETY: the piece ends within `bytes`, which both sides hold.
-                unsafe { target.cast::<u8>().add(offset).copy_from_nonoverlapping(source.add(offset), $piece) };
-            }
-        )*};
-    }
-    const { assert!(size_of::<[L; N]>() <= 512) };
-    pieces!(512 256 128 64 32 16 8 4 2 1);
+    for_each_piece!(L, N, bytes, piece, offset => {
+        // SAFETY: the piece ends within `bytes`, which both sides hold.
+        unsafe { target.cast::<u8>().add(offset).copy_from_nonoverlapping(source.add(offset), piece) };
+    });
 }
 
 #[cfg(target_arch = "x86_64")]

@@ -25,17 +25,7 @@ operators! {
     Sub sub |a, b| a.minus(b), a - b;
     Mul mul |a, b| a.times(b), a * b;
     Div div |a, b| a.over(b), E::Lane::over_vector::<D::Token>(a, b);
-    Rem rem |a, b| a.modulo(b), {
-        let mut a = a;
-        remainders(a.as_mut_slice(), b.as_slice());
-        a
-    };
-}
-
-/// No processor has a vector remainder, so one copy of the loop serves every level.
-#[inline(never)]
-fn remainders<L: Lane>(a: &mut [L], b: &[L]) {
-    a.iter_mut().zip(b).for_each(|(a, &b)| *a = a.modulo(b));
+    Rem rem |a, b| a.modulo(b), E::Lane::modulo_vector::<D::Token>(a, b);
 }
 
 impl<D: Domain, E: Number> Neg for Value<D, E> {

@@ -130,7 +130,7 @@ impl<D: Domain, E: Float> Value<D, E> {
     /// Whether this is NaN.
     #[inline(always)]
     pub fn is_nan(self) -> Value<D, bool> {
-        self.not_equal(self)
+        primitive!(compare, NotEqual, Floats<D, E>, [a = self, b = self], a != b, { _ = b; a.is_nan() })
     }
 
     /// Whether this is ∞ or -∞.

@@ -116,6 +116,16 @@ impl<'a> AnyView<'a> {
         Ok(tensor)
     }
 
+    /// The elements as `E` in row-major order, copied only if they are not so already.
+    #[inline]
+    pub fn contiguous_as<E: Element>(self, cpu: &Cpu) -> Result<Contiguous<'a, E>> {
+        let own = (self.dtype == E::DTYPE).then(|| View::<E>(self, PhantomData).as_slice()).flatten();
+        Ok(Contiguous(match own {
+            Some(elements) => Elements::Borrowed(elements),
+            None => Elements::Copied(self.converted(cpu, E::DTYPE)?),
+        }))
+    }
+
     #[inline]
     pub(crate) fn data(&self) -> *const u8 {
         self.data
@@ -146,10 +156,7 @@ impl<'a, E: Element> View<'a, E> {
     /// The elements in row-major order, copied only if they are not contiguous.
     #[inline]
     pub fn contiguous(&self, cpu: &Cpu) -> Result<Contiguous<'a, E>> {
-        Ok(Contiguous(match self.as_slice() {
-            Some(elements) => Elements::Borrowed(elements),
-            None => Elements::Copied(self.converted(cpu, E::DTYPE)?),
-        }))
+        self.contiguous_as(cpu)
     }
 
     /// All memory from the lowest element to the highest, and the position in it of the first

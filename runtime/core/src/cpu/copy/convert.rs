@@ -5,9 +5,38 @@ use std::slice;
 
 use super::Block;
 use crate::cpu::Cpu;
-use crate::{DType, Element, bf16, f16, with_element};
+use crate::simd::{Isa, Lanes, prefetch};
+use crate::{DType, Element, Value, bf16, f16, with_element};
 
+/// How many elements go through an intermediate dtype at a time.
+const BATCH: usize = 512;
+
+/// How far ahead the halves of a stream are fetched, in elements: the next tile of a driver.
+const AHEAD: usize = 2048;
+
+/// # Safety
+/// Here and below: the source has that many elements, and the target has room for as many elsewhere.
 type Converter = unsafe fn(&Cpu, *const u8, *mut u8, usize);
+
+impl Cpu {
+    /// Converts elements on this thread, by the rules of [`Element::from_scalar`].
+    ///
+    /// # Panics
+    /// If the lengths differ.
+    #[inline]
+    pub fn convert<E: Element, U: Element>(&self, source: &[E], target: &mut [U]) {
+        assert_eq!(source.len(), target.len(), "the slices of a conversion have one length");
+        // SAFETY: the slices have these dtypes and this length, and cannot overlap.
+        unsafe {
+            converter(E::DTYPE, U::DTYPE)(
+                self,
+                source.as_ptr().cast(),
+                target.as_mut_ptr().cast(),
+                source.len(),
+            )
+        }
+    }
+}
 
 /// # Safety
 /// As for [`super::block`], and both column strides are 1.
@@ -22,20 +51,24 @@ pub(super) unsafe fn rows(cpu: &Cpu, source: Block, target: Block, rows: usize, 
 }
 
 fn converter(from: DType, to: DType) -> Converter {
-    // Only the pairs with `f32` in them are compiled for every level, which keeps the build short.
-    match (from, to) {
-        (DType::F16, DType::F32) => widen_f16,
-        (DType::F32, DType::F16) => narrow_f16,
-        (DType::BF16, DType::F32) => widen_bf16,
-        (DType::F32, DType::BF16) => narrow_bf16,
-        (DType::F32, _) => with_element!(to, U => vectorized::<f32, U>),
-        (_, DType::F32) => with_element!(from, E => vectorized::<E, f32>),
-        _ => with_element!(from, E => with_element!(to, U => plain::<E, U> as Converter)),
+    with_element!(from, E => with_element!(to, U => const { choose::<E, U>() }))
+}
+
+/// Only the function that is chosen is compiled.
+const fn choose<E: Element, U: Element>() -> Converter {
+    use DType::{BF16, F16, F32};
+    match (E::DTYPE, U::DTYPE) {
+        (from, to) if from as u8 == to as u8 => copy::<E>,
+        (F16, F32) => widen::<f16>,
+        (BF16, F32) => widen::<bf16>,
+        (F32, F16) => narrow::<f16>,
+        (F32, BF16) => narrow::<bf16>,
+        (F16 | BF16, _) | (_, F16 | BF16) => through_f32::<E, U>,
+        (from, to) if from.is_float() && to.is_integer() => truncate::<E, U>,
+        _ => plain::<E, U>,
     }
 }
 
-/// # Safety
-/// Here and below: `source` has `len` elements, and `target` has room for as many elsewhere.
 #[inline(always)]
 unsafe fn map<E: Copy, U>(source: *const u8, target: *mut u8, len: usize, convert: impl Fn(E) -> U) {
     // SAFETY: the caller's promise. The target may hold bytes that are no `U` yet.
@@ -50,71 +83,112 @@ unsafe fn map<E: Copy, U>(source: *const u8, target: *mut u8, len: usize, conver
     }
 }
 
-unsafe fn plain<E: Element, U: Element>(_: &Cpu, source: *const u8, target: *mut u8, len: usize) {
+unsafe fn copy<E: Element>(_: &Cpu, source: *const u8, target: *mut u8, len: usize) {
     // SAFETY: the caller's promise.
-    unsafe { map(source, target, len, E::cast::<U>) }
+    unsafe { target.copy_from_nonoverlapping(source, len * size_of::<E>()) }
 }
 
-unsafe fn vectorized<E: Element, U: Element>(cpu: &Cpu, source: *const u8, target: *mut u8, len: usize) {
+unsafe fn plain<E: Element, U: Element>(cpu: &Cpu, source: *const u8, target: *mut u8, len: usize) {
     // SAFETY: the caller's promise.
-    vectorized!(cpu, L => unsafe { map(source, target, len, E::cast::<U>) });
+    cpu.autovectorize(
+        #[inline(always)]
+        || unsafe { map(source, target, len, E::cast::<U>) },
+    );
 }
 
-unsafe fn widen_bf16(cpu: &Cpu, source: *const u8, target: *mut u8, len: usize) {
-    // SAFETY: the caller's promise.
-    vectorized!(cpu, L => unsafe { map(source, target, len, bf16::to_f32) });
-}
-
-unsafe fn narrow_bf16(cpu: &Cpu, source: *const u8, target: *mut u8, len: usize) {
-    // SAFETY: the caller's promise.
-    vectorized!(cpu, L => unsafe { map(source, target, len, bf16::from_f32) });
-}
-
-macro_rules! f16_conversion {
-    ($name:ident, $from:ty, $to:ty, $library:ident, |$source:ident, $target:ident| $eight:expr) => {
-        unsafe fn $name(cpu: &Cpu, source: *const u8, target: *mut u8, len: usize) {
-            let (source, target) = (source.cast::<$from>(), target.cast::<$to>());
-            // `half` makes a call for every eight elements, so x86 has a loop of its own.
-            #[cfg(target_arch = "x86_64")]
-            #[target_feature(enable = "avx,f16c")]
-            unsafe fn eights(source: *const $from, target: *mut $to, len: usize) -> usize {
-                use std::arch::x86_64::*;
-                for index in 0..len / 8 {
-                    // SAFETY: the caller's promise.
-                    unsafe {
-                        let ($source, $target) = (source.add(index * 8), target.add(index * 8));
-                        $eight
+/// From `f32` or `f64` to an integer. The processor converts whole registers only within the range of `i32`.
+unsafe fn truncate<E: Element, U: Element>(cpu: &Cpu, source: *const u8, target: *mut u8, len: usize) {
+    let [low, high] = [i32::MIN, i32::MAX].map(|limit| f64::from(limit).cast::<U>().cast::<i32>());
+    for start in (0..len).step_by(BATCH) {
+        let (source, target) =
+            (source.wrapping_add(start * size_of::<E>()), target.wrapping_add(start * size_of::<U>()));
+        let len = BATCH.min(len - start);
+        // SAFETY: the caller's promise, and each element that is converted unchecked is in range.
+        unsafe {
+            let is_small = cpu.autovectorize(
+                #[inline(always)]
+                || {
+                    let fits = |x: E| x.cast::<f32>().abs() < i32::MAX as f32;
+                    let is_small =
+                        slice::from_raw_parts(source.cast(), len).iter().fold(true, |all, &x| all & fits(x));
+                    if is_small {
+                        map(source, target, len, |x: E| {
+                            let whole: i32 = match size_of::<E>() {
+                                4 => x.cast::<f32>().to_int_unchecked(),
+                                _ => x.cast::<f64>().to_int_unchecked(),
+                            };
+                            whole.max(low).min(high).cast::<U>()
+                        });
                     }
-                }
-                len / 8 * 8
-            }
-            let done = match cpu.level() {
-                #[cfg(target_arch = "x86_64")]
-                // SAFETY: the caller's promise, and these levels have F16C.
-                crate::simd::SimdLevel::Avx2 | crate::simd::SimdLevel::Avx512 => unsafe {
-                    eights(source, target, len)
+                    is_small
                 },
-                _ => 0,
-            };
-            let (source, target) =
-                // SAFETY: the caller's promise; any bits are a float.
-                unsafe { (slice::from_raw_parts(source, len), slice::from_raw_parts_mut(target, len)) };
-            $library(&source[done..], &mut target[done..]);
+            );
+            if !is_small {
+                map(source, target, len, E::cast::<U>);
+            }
         }
+    }
+}
+
+/// To or from a half type. The first step is exact, or leaves the rounding to the second.
+unsafe fn through_f32<E: Element, U: Element>(cpu: &Cpu, source: *const u8, target: *mut u8, len: usize) {
+    let is_exact = const { size_of::<E>() <= 2 };
+    let first = if is_exact { converter(E::DTYPE, DType::F32) } else { to_odd::<E> };
+    let mut between = [0f32; BATCH];
+    for start in (0..len).step_by(BATCH) {
+        let (between, len) = (between.as_mut_ptr().cast(), BATCH.min(len - start));
+        // SAFETY: the caller's promise, and `between` holds a batch.
+        unsafe {
+            first(cpu, source.add(start * size_of::<E>()), between, len);
+            converter(DType::F32, U::DTYPE)(cpu, between, target.add(start * size_of::<U>()), len);
+        }
+    }
+}
+
+unsafe fn to_odd<E: Element>(cpu: &Cpu, source: *const u8, target: *mut u8, len: usize) {
+    // SAFETY: the caller's promise.
+    cpu.autovectorize(
+        #[inline(always)]
+        || unsafe { map(source, target, len, |x: E| x.to_scalar().to_odd_f32()) },
+    );
+}
+
+unsafe fn widen<H: Element<Lane = f32>>(cpu: &Cpu, source: *const u8, target: *mut u8, len: usize) {
+    // SAFETY: the caller's promise; any bits are a float.
+    let (source, target) = unsafe {
+        (slice::from_raw_parts(source.cast::<H>(), len), slice::from_raw_parts_mut(target.cast(), len))
     };
+    vectorized!(cpu, L => by_lanes::<<L as Isa>::X4, H, f32>(source, target, source.as_ptr()));
 }
 
-fn widen(source: &[f16], target: &mut [f32]) {
-    half::slice::HalfFloatSliceExt::convert_to_f32_slice(source, target);
+unsafe fn narrow<H: Element<Lane = f32>>(cpu: &Cpu, source: *const u8, target: *mut u8, len: usize) {
+    // SAFETY: the caller's promise; any bits are a float.
+    let (source, target) = unsafe {
+        (slice::from_raw_parts(source.cast(), len), slice::from_raw_parts_mut(target.cast::<H>(), len))
+    };
+    let halves = target.as_ptr();
+    vectorized!(cpu, L => by_lanes::<<L as Isa>::X4, f32, H>(source, target, halves));
 }
 
-fn narrow(source: &[f32], target: &mut [f16]) {
-    half::slice::HalfFloatSliceExt::convert_from_f32_slice(target, source);
+/// `halves` is the one of the two that is a stream in memory, whereas the other is usually a tile.
+#[inline(always)]
+fn by_lanes<D: Lanes, E: Element<Lane = f32>, U: Element<Lane = f32>>(
+    source: &[E],
+    target: &mut [U],
+    halves: *const impl Sized,
+) {
+    let convert = {
+        #[inline(always)]
+        |source: &[E], target: &mut [U]| Value::<D, E>::load(source).relabel::<U>().store(target)
+    };
+    let Some(last) = source.len().checked_sub(D::LEN) else { return convert(source, target) };
+    for (index, (source, target)) in
+        source.chunks_exact(D::LEN).zip(target.chunks_exact_mut(D::LEN)).enumerate()
+    {
+        prefetch(halves.wrapping_add(index * D::LEN + AHEAD));
+        convert(source, target);
+    }
+    if !last.is_multiple_of(D::LEN) {
+        convert(&source[last..][..D::LEN], &mut target[last..][..D::LEN]);
+    }
 }
-
-f16_conversion!(widen_f16, f16, f32, widen, |source, target| {
-    _mm256_storeu_ps(target, _mm256_cvtph_ps(_mm_loadu_si128(source.cast())))
-});
-f16_conversion!(narrow_f16, f32, f16, narrow, |source, target| {
-    _mm_storeu_si128(target.cast(), _mm256_cvtps_ph::<_MM_FROUND_TO_NEAREST_INT>(_mm256_loadu_ps(source)))
-});

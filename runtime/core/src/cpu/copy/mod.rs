@@ -3,12 +3,16 @@
 
 mod convert;
 mod rearrange;
+mod transpose;
 
 use super::Cpu;
 use super::tiling::Grid;
 use crate::memory::Scratch;
 use crate::view::AnyView;
 use crate::{DType, Element, Result};
+
+/// The rows that a transposition writes side by side. More could crowd one set of the cache.
+const BAND: usize = 16;
 
 /// The corner of a two-dimensional run of elements. The strides count elements.
 #[derive(Clone, Copy, Debug)]
@@ -31,6 +35,12 @@ impl Block {
     #[inline]
     pub fn offset(self, elements: isize) -> Self {
         Self { data: self.data.wrapping_offset(elements * self.dtype.size() as isize), ..self }
+    }
+
+    /// The same elements, with rows for columns.
+    #[inline]
+    pub fn turned(self) -> Self {
+        Self { row_stride: self.column_stride, column_stride: self.row_stride, ..self }
     }
 
     /// The distance between rows, in bytes.
@@ -91,8 +101,8 @@ pub(crate) unsafe fn strided(
     if source.is_empty() {
         return Ok(());
     }
-    let tiling =
-        Grid::new(source.shape(), 2, |operand, axis| [source.strides(), strides][operand][axis]).into_tiles();
+    let tiling = Grid::new(source.shape(), 2, |operand, axis| [source.strides(), strides][operand][axis])
+        .into_tiles(BAND);
     let (source, target) = (tiling.block(0, source.data(), source.dtype()), tiling.block(1, target, dtype));
     let (source, target) = (&source, &target);
     cpu.split(tiling.count(), tiling.area(), |range| {
@@ -123,6 +133,14 @@ pub(crate) unsafe fn block(
             rearrange::block(cpu, source, target, rows, columns);
         } else if source.column_stride == 1 && target.column_stride == 1 && (rows == 1 || columns >= 16) {
             convert::rows(cpu, source, target, rows, columns);
+        } else if source.column_stride == 0 {
+            // Only one element of each row is converted, or one of all.
+            let (count, step) = if source.row_stride == 0 || rows == 1 { (1, 0) } else { (rows, 1) };
+            let spare = Scratch::<u8>::new(count * target.dtype.size())?;
+            let firsts = Block { column_stride: if step == 0 { 1 } else { source.row_stride }, ..source };
+            let between = Block::dense(spare.data(), target.dtype, count);
+            block(cpu, firsts, between, 1, count)?;
+            block(cpu, Block { row_stride: step, column_stride: 0, ..between }, target, rows, columns)?;
         } else {
             let is_dense = source.column_stride == 1 && (rows == 1 || source.rows_follow(columns));
             let dtype = if is_dense { target.dtype } else { source.dtype };

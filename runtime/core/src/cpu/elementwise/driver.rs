@@ -5,13 +5,19 @@ use crate::Result;
 use crate::cpu::Cpu;
 use crate::cpu::copy::Block;
 use crate::cpu::stage::Stage;
-use crate::cpu::tiling::{Grid, PerOperand, Tile};
+use crate::cpu::tiling::{Grid, PerOperand, TILE, Tile};
 use crate::memory::Scratch;
 use crate::op::Attribute;
 use crate::view::AnyView;
 
 /// A row shorter than this is not worth a call of its own.
 const SHORT_ROW: usize = 256;
+
+/// The rows that are transposed into a stage together. The processor fetches cache lines in pairs.
+const BAND: usize = 32;
+
+/// Where nothing is copied, no tile has to fit a cache.
+const LONG_RUN: usize = 4 * TILE;
 
 /// Runs a kernel on `operands`: first `inputs` inputs, then the outputs.
 ///
@@ -52,7 +58,10 @@ pub(crate) unsafe fn drive(
     }
     let shape = operands[inputs].shape();
     let stride = |operand: usize, axis| operands[operand].broadcast_stride(axis, shape.len());
-    let tiling = Grid::new(shape, operands.len(), stride).into_tiles();
+    let grid = Grid::new(shape, operands.len(), stride);
+    let is_direct = |view: &AnyView<'_>| view.dtype() == view.dtype().compute();
+    let is_unstaged = grid.is_adjacent() && grid.columns() >= TILE && operands.iter().all(is_direct);
+    let tiling = if is_unstaged { grid.into_runs(LONG_RUN) } else { grid.into_tiles(BAND) };
     let blocks: PerOperand<Block> = operands
         .iter()
         .enumerate()

@@ -4,7 +4,7 @@ use std::cell::Cell;
 use std::marker::PhantomData;
 
 use crate::body::{At, Context, Elementwise, ElementwiseContext};
-use crate::cpu::{check_access, has_wide_loops};
+use crate::cpu::{check_access, has_wide_loops, is_double_width};
 use crate::limits::{MAX_INPUTS, MAX_OUTPUTS};
 use crate::op::{Attribute, attribute_value};
 use crate::simd::{Isa, Lanes, load, store};
@@ -45,10 +45,14 @@ unsafe fn run_long<K: Elementwise<T>, T: Element, L: Isa>(
     len: usize,
     attributes: &[Attribute<'_>],
 ) {
-    let bulk = len - len % L::X4::LEN;
+    let bulk = len - len % if is_double_width::<T>() { L::X2::LEN } else { L::X4::LEN };
     // SAFETY: the caller's promise, and the bulk is whole values.
     unsafe {
-        run::<K, T, L::X4, true>(inputs, outputs, 0, bulk, attributes);
+        if const { is_double_width::<T>() } {
+            run::<K, T, L::X2, true>(inputs, outputs, 0, bulk, attributes);
+        } else {
+            run::<K, T, L::X4, true>(inputs, outputs, 0, bulk, attributes);
+        }
         if bulk < len {
             run::<K, T, L::X1, false>(inputs, outputs, bulk, len, attributes);
         }

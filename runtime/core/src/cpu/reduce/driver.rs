@@ -1,12 +1,11 @@
 //! Arranges a reduction as a tree whose leaves a kernel runs.
 //!
-//! The tree depends on the shape and the axes alone. So the rounding error grows with the logarithm
-//! of the length, and neither strides nor threads change a result.
+//! The tree depends on the shape, the axes and the dtype alone. So the rounding error grows with the
+//! logarithm of the length, and neither strides nor threads change a result.
 
 use std::ops::Range;
 
-use super::kernel::{Entry, Sink, Source, Task, states_bytes};
-use crate::Result;
+use super::kernel::{Entry, Order, PART, Sink, Source, Task, lanes_along, states_bytes};
 use crate::cpu::Cpu;
 use crate::cpu::copy::Block;
 use crate::cpu::parallel::Disjoint;
@@ -15,6 +14,7 @@ use crate::memory::Scratch;
 use crate::op::Attribute;
 use crate::tensor::layout::Dims;
 use crate::view::AnyView;
+use crate::{DType, Result};
 
 /// The most elements of one output in a leaf, when they are spread over the lanes.
 pub(crate) const LEAF_ALONG: usize = 16384;
@@ -22,6 +22,10 @@ pub(crate) const LEAF_ALONG: usize = 16384;
 const LEAF_ACROSS: usize = 128;
 /// The most outputs that are computed together.
 const BLOCK: usize = 1024;
+/// The elements that are staged at a time, which fit the first-level cache.
+const STAGED: usize = 4096;
+/// A row shorter than this costs less to transpose than to fold across lanes.
+const SHORT_ROW: usize = 32;
 /// The most children of a node.
 const FAN: usize = 16;
 
@@ -88,6 +92,8 @@ struct Tree<'a> {
     attributes: &'a [Attribute<'a>],
     reduced: Runs,
     is_along: bool,
+    /// Whether the tree is that of lanes along the reduced axis, but the outputs are what is adjacent.
+    is_turned: bool,
     leaf: usize,
 }
 
@@ -120,17 +126,16 @@ pub(crate) unsafe fn run(
     };
     // The lanes follow the last axis, unless it is too short to fill them and the other way is longer.
     let (width, depth) = (kept.inner.extent, reduced.inner.extent);
-    let is_along = if ends_reduced { depth >= width.min(16) } else { width < depth.min(16) };
-    let (leaf, block, strides) = if is_along {
-        (LEAF_ALONG, (LEAF_ALONG / depth).clamp(if ends_reduced { 1 } else { 16 }, BLOCK), (&kept, &reduced))
-    } else {
-        (LEAF_ACROSS, BLOCK, (&reduced, &kept))
-    };
+    let is_along = if ends_reduced { depth >= width.min(SHORT_ROW) } else { width < depth.min(16) };
+    let is_turned = is_along && kept.inner.stride == 1 && reduced.inner.stride != 1 && width >= SHORT_ROW;
+    let (leaf, block) = leaf_and_block(is_along, input.dtype(), kept.inner, reduced.inner);
+    let block = if is_turned { BLOCK / 2 } else { block };
+    let strides = if is_along { (&kept, &reduced) } else { (&reduced, &kept) };
     let (row_stride, column_stride) = (strides.0.inner.stride, strides.1.inner.stride);
     let source = &Block { data: input.data().cast_mut(), dtype: input.dtype(), row_stride, column_stride };
     let target = &Block::dense(output.data().cast_mut(), output.dtype(), 0);
     let (count, leaves, blocks) = (input.len() / output.len(), reduced.pieces(leaf), kept.pieces(block));
-    let tree = Tree { entry, attributes, reduced, is_along, leaf };
+    let tree = Tree { entry, attributes, reduced, is_along, is_turned, leaf };
 
     // With few blocks, the threads share each one's tree instead.
     let (outer, inner) =
@@ -148,6 +153,24 @@ pub(crate) unsafe fn run(
             }
         })
     })
+}
+
+/// The elements of one output in a leaf, and the outputs in a block. Only the first shapes the tree, so it
+/// does not depend on the strides.
+fn leaf_and_block(is_along: bool, dtype: DType, kept: Run, reduced: Run) -> (usize, usize) {
+    let is_half = dtype != dtype.compute();
+    if is_along {
+        let leaf = if is_half { STAGED } else { LEAF_ALONG };
+        // Rows that are transposed go 16 at a time, which uses whole cache lines.
+        let block = match reduced.stride {
+            0 | 1 => leaf / reduced.extent.max(1),
+            _ => (STAGED / reduced.extent).max(1).next_multiple_of(16),
+        };
+        return (leaf, block.clamp(1, BLOCK));
+    }
+    let leaf = if is_half { SHORT_ROW } else { LEAF_ACROSS };
+    let staged = (2 * STAGED / reduced.extent.clamp(1, leaf)).next_multiple_of(64);
+    (leaf, if is_half || kept.stride != 1 { staged.min(BLOCK) } else { BLOCK })
 }
 
 impl Tree<'_> {
@@ -177,9 +200,8 @@ impl Tree<'_> {
                 unsafe { self.node(&cpu.serial(), *source, bound(child)..bound(child + 1), outputs, sink) }
             })
         })?;
-        let source = Source::States(states.data());
         // SAFETY: the children have written their states.
-        unsafe { (self.entry)(&Task { source, len: children, sink, outputs, attributes: self.attributes }) };
+        unsafe { self.states(states.data(), children, outputs, sink) };
         Ok(())
     }
 
@@ -187,22 +209,118 @@ impl Tree<'_> {
     /// As for [`node`](Self::node).
     unsafe fn leaf(&self, cpu: &Cpu, source: Block, leaf: usize, outputs: usize, sink: Sink) -> Result<()> {
         let (offset, indices) = self.reduced.piece(leaf, self.leaf);
-        let (mut block, len, first_index) = (source.offset(offset), indices.len(), indices.start);
-        let (rows, columns) = if self.is_along { (outputs, len) } else { (len, outputs) };
+        let (block, len, first_index) = (source.offset(offset), indices.len(), indices.start);
+        // SAFETY: the caller's promise, and the leaf is inside the input.
+        unsafe {
+            if !self.is_turned {
+                let order = (!self.is_along).then_some(Order::InGroups);
+                return self.elements(cpu, block, Span { len, first_index, outputs }, order, sink);
+            }
+            let lanes = lanes_along(cpu.level(), block.dtype, len);
+            let blocks = 2 * lanes.ilog2() as usize + len.div_ceil(PART * lanes);
+            let states = Scratch::<u8>::new(blocks * states_bytes(outputs))?;
+            let turned = Turned {
+                tree: self,
+                cpu,
+                block: block.turned(),
+                span: Span { len, first_index, outputs },
+                lanes,
+            };
+            turned.fold(0, 1, states.data(), sink)
+        }
+    }
+
+    /// Combines the rows of `block` in an `order`, or with none, the columns of each row.
+    ///
+    /// # Safety
+    /// The block holds the span, and `sink` is writable for its outputs.
+    unsafe fn elements(
+        &self,
+        cpu: &Cpu,
+        mut block: Block,
+        span: Span,
+        order: Option<Order>,
+        sink: Sink,
+    ) -> Result<()> {
+        let Span { len, first_index, outputs } = span;
+        let (rows, columns) = if order.is_some() { (len, outputs) } else { (outputs, len) };
         let mut stage;
         if !block.is_direct(columns) {
             stage = Stage::new(block, rows * columns)?;
-            // SAFETY: the leaf is inside the input.
+            // SAFETY: the caller's promise.
             block = unsafe { stage.read(cpu, block, rows, columns) }?;
         }
-        let spare = Scratch::<u8>::new(if self.is_along { 0 } else { states_bytes(outputs) })?;
+        let spare = Scratch::<u8>::new(if order.is_some() { states_bytes(outputs) } else { 0 })?;
         let (data, stride) = (block.data.cast_const(), block.row_stride);
-        let source = match self.is_along {
-            true => Source::Along { data, stride, first_index },
-            false => Source::Across { data, stride, first_index, spare: spare.data() },
+        let source = match order {
+            None => Source::Along { data, stride, first_index },
+            Some(order) => Source::Across { data, stride, first_index, order, spare: spare.data() },
         };
         // SAFETY: the block now has the compute dtype and adjacent columns.
         unsafe { (self.entry)(&Task { source, len, sink, outputs, attributes: self.attributes }) };
+        Ok(())
+    }
+
+    /// # Safety
+    /// `states` has `len` blocks for `outputs`, and `sink` is writable for as many.
+    unsafe fn states(&self, states: *const u8, len: usize, outputs: usize, sink: Sink) {
+        let source = Source::States(states);
+        // SAFETY: the caller's promise.
+        unsafe { (self.entry)(&Task { source, len, sink, outputs, attributes: self.attributes }) };
+    }
+}
+
+/// The elements of each of some outputs.
+#[derive(Clone, Copy)]
+struct Span {
+    len: usize,
+    first_index: usize,
+    outputs: usize,
+}
+
+/// A leaf that is read across its outputs, and combined as `lanes` along each would be. So a transposed input
+/// needs no copy to round as a contiguous one does.
+struct Turned<'a> {
+    tree: &'a Tree<'a>,
+    cpu: &'a Cpu,
+    block: Block,
+    span: Span,
+    lanes: usize,
+}
+
+impl Turned<'_> {
+    /// Combines the lanes that are a multiple of `distance` from `lane`.
+    ///
+    /// # Safety
+    /// As for [`Tree::elements`]. `states` has two blocks for each doubling of the distance, and one for each part.
+    unsafe fn fold(&self, lane: usize, distance: usize, states: *mut u8, sink: Sink) -> Result<()> {
+        let &Self { tree, cpu, block, span: Span { len, first_index, outputs }, lanes } = self;
+        let slot = |index: usize| states.wrapping_add(index * states_bytes(outputs));
+        // SAFETY: the caller's promise, and a part ends with the span.
+        unsafe {
+            if distance < lanes {
+                self.fold(lane, 2 * distance, slot(2), Sink::States(slot(0)))?;
+                self.fold(lane + distance, 2 * distance, slot(2), Sink::States(slot(1)))?;
+                tree.states(states, 2, outputs, sink);
+                return Ok(());
+            }
+            let firsts = (lane..len).step_by(PART * lanes);
+            let parts = firsts.len();
+            for (part, first) in firsts.enumerate() {
+                let rows = block.offset(first as isize * block.row_stride);
+                let rows = Block { row_stride: block.row_stride * lanes as isize, ..rows };
+                let span = Span {
+                    len: (len - first).div_ceil(lanes).min(PART),
+                    first_index: first_index + first,
+                    outputs,
+                };
+                let sink = if parts == 1 { sink } else { Sink::States(slot(part)) };
+                tree.elements(cpu, rows, span, Some(Order::AsOneLaneOf(lanes)), sink)?;
+            }
+            if parts != 1 {
+                tree.states(states, parts, outputs, sink);
+            }
+        }
         Ok(())
     }
 }

@@ -3,14 +3,20 @@
 use std::marker::PhantomData;
 
 use crate::body::{Context, ReduceContext, Reduction, State, Visitor};
-use crate::cpu::{check_access, has_wide_loops};
+use crate::cpu::{check_access, has_wide_loops, is_double_width};
 use crate::limits::MAX_STATE;
 use crate::op::{Attribute, attribute_value};
-use crate::simd::{Isa, Lanes, load, store};
-use crate::{Element, Value};
+use crate::simd::{Baseline, Best, Isa, Lanes, Middle, SimdLevel, load, store};
+use crate::{DType, Element, Value, with_element};
 
 /// How many rows [`Source::Across`] reads side by side. The processor cannot prefetch many more.
 const STEPS: usize = 8;
+
+/// How many elements one lane of [`Source::Along`] combines into a partial state, which keeps the error small.
+pub(super) const PART: usize = 32;
+
+/// From this many registers on, [`Source::Along`] takes four at a time.
+const LONG_ROW: usize = 16;
 
 /// What is combined: `len` things for each output. Strides count elements of the compute dtype.
 #[derive(Clone, Copy, Debug)]
@@ -18,9 +24,18 @@ pub(crate) enum Source {
     /// Adjacent elements, with those of the next output `stride` further on.
     Along { data: *const u8, stride: isize, first_index: usize },
     /// Elements `stride` apart, beside those of the next output. `spare` is room for a block of states.
-    Across { data: *const u8, stride: isize, first_index: usize, spare: *mut u8 },
+    Across { data: *const u8, stride: isize, first_index: usize, order: Order, spare: *mut u8 },
     /// Blocks of states, one after another.
     States(*const u8),
+}
+
+/// How [`Source::Across`] combines its elements.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Order {
+    /// Each group that is read side by side, and then those.
+    InGroups,
+    /// One after another, with indices this far apart, as a lane of [`Source::Along`] does.
+    AsOneLaneOf(usize),
 }
 
 /// Where the outputs go.
@@ -60,16 +75,36 @@ pub(crate) type Entry = unsafe fn(&Task<'_>);
 /// Uses four registers where there is enough to fill them, and otherwise one.
 pub(crate) unsafe fn kernel<K: Reduction<T>, T: Element, L: Isa>(task: &Task<'_>) {
     let is_wide = match task.source {
-        Source::Along { .. } => task.len >= 2 * L::X4::LEN,
+        Source::Along { .. } => task.len >= LONG_ROW * L::X1::LEN,
         _ => task.outputs >= L::X4::LEN,
     };
     // SAFETY: the caller's promise.
     unsafe {
         if const { has_wide_loops::<L>() } && is_wide {
-            kernel_in::<K, T, L::X4>(task)
+            if const { is_double_width::<T>() } {
+                kernel_in::<K, T, L::X2>(task)
+            } else {
+                kernel_in::<K, T, L::X4>(task)
+            }
         } else {
             kernel_in::<K, T, L::X1>(task)
         }
+    }
+}
+
+/// The lanes that [`kernel`] spreads `len` adjacent elements over.
+pub(super) fn lanes_along(level: SimdLevel, dtype: DType, len: usize) -> usize {
+    fn at<L: Isa>(dtype: DType, len: usize) -> usize {
+        match has_wide_loops::<L>() && len >= LONG_ROW * L::X1::LEN {
+            true if with_element!(dtype, T => is_double_width::<T>()) => L::X2::LEN,
+            true => L::X4::LEN,
+            false => L::X1::LEN,
+        }
+    }
+    match level {
+        SimdLevel::Baseline => at::<Baseline>(dtype, len),
+        SimdLevel::Avx2 => at::<Middle>(dtype, len),
+        SimdLevel::Avx512 => at::<Best>(dtype, len),
     }
 }
 
@@ -118,18 +153,24 @@ impl<K: Reduction<T>, T: Element, D: Lanes> ReduceContext for &Reducer<'_, K, T,
                         state = state.zip(total, &mut Insert(Value::first(lane)));
                     }
                 }
-                Source::Across { data, stride, first_index, spare } => {
+                Source::Across { data, stride, first_index, order, spare } => {
+                    let earlier = &mut Planes::<false> { block: spare, outputs, first };
+                    let (is_chained, index_step) = match order {
+                        Order::InGroups => (false, 1),
+                        Order::AsOneLaneOf(lanes) => (true, lanes),
+                    };
+                    if steps.start > 0 && is_chained {
+                        state = start.zip(start, earlier);
+                    }
                     for step in steps.clone() {
                         let row = data.cast::<X::Compute>().wrapping_offset(step as isize * stride);
                         // SAFETY: each step has an element for every output.
                         let x = unsafe { load(row.wrapping_add(first), lanes) };
-                        state = combine(state, each(x, Value::splat((first_index + step) as i64)));
+                        state =
+                            combine(state, each(x, Value::splat((first_index + step * index_step) as i64)));
                     }
-                    if steps.start > 0 {
-                        state = combine(
-                            start.zip(start, &mut Planes::<false> { block: spare, outputs, first }),
-                            state,
-                        );
+                    if steps.start > 0 && !is_chained {
+                        state = combine(start.zip(start, earlier), state);
                     }
                     if steps.end < len {
                         state.zip(state, &mut Planes::<true> { block: spare, outputs, first });
@@ -176,8 +217,7 @@ unsafe fn along<D: Lanes, X: Element, S: State<D>>(
 ) -> S {
     let (mut total, mut done) = (start, 0);
     while done < len {
-        // Partial sums keep the rounding error small.
-        let (mut part, end) = (start, len.min(done + 32 * D::LEN));
+        let (mut part, end) = (start, len.min(done + PART * D::LEN));
         while done < end {
             let index = Value::iota() + Value::splat((first_index + done) as i64);
             // SAFETY: the count stops at the end of the row.

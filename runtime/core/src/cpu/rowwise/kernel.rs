@@ -5,9 +5,9 @@ use std::hint::cold_path;
 use std::marker::PhantomData;
 
 use super::join::{Halves, Pairs};
-use super::padded;
+use super::{padded, short};
 use crate::body::{At, Context, Length, RowContext, RowOf, Rowwise, lazy};
-use crate::cpu::{check_access, compute_dtype, has_wide_loops};
+use crate::cpu::{Cpu, check_access, compute_dtype, has_wide_loops, is_double_width};
 use crate::op::{Attribute, Form, attribute_value};
 use crate::simd::{Isa, Lanes, load, prefetch, store};
 use crate::{Element, Number, Value};
@@ -41,14 +41,26 @@ pub(crate) struct Task<'a> {
 /// Each operand has `count` rows of its compute dtype, and the scratch is aligned and unshared.
 pub(crate) type Entry = unsafe fn(&Task<'_>);
 
-/// Uses four registers where the rows are long enough to fill them, and otherwise one.
+/// Uses four registers where the rows are long enough to fill them, and otherwise one. Many short rows go side by
+/// side, unless there is no memory for that.
 pub(crate) unsafe fn kernel<K: Rowwise<T>, T: Element, L: Isa>(task: &Task<'_>) {
     let is_wide = task.operands.iter().any(|rows| rows.len >= 2 * L::X4::LEN);
     // SAFETY: the caller's promise.
     unsafe {
         if const { has_wide_loops::<L>() } && is_wide {
-            kernel_in::<K, T, L::X4>(task)
+            if const { is_double_width::<T>() } {
+                kernel_in::<K, T, L::X2>(task)
+            } else {
+                kernel_in::<K, T, L::X4>(task)
+            }
         } else {
+            let cpu = Cpu { level: L::LEVEL, threads: 1 };
+            if const { has_wide_loops::<L>() }
+                && short::suits(task)
+                && short::run(&cpu, short::kernel::<K, T, L::X1>, &K::SIGNATURE, T::DTYPE, task).is_ok()
+            {
+                return;
+            }
             kernel_in::<K, T, L::X1>(task)
         }
     }

@@ -5,6 +5,7 @@ mod driver;
 mod join;
 mod kernel;
 mod measure;
+mod short;
 
 pub(crate) use driver::{drive, run};
 pub(crate) use kernel::{Entry, Rows, Task, kernel, kernel_in};

@@ -4,7 +4,7 @@
 
 use std::ops::{Add, BitAnd, BitOr, BitXor, Div, Mul, Neg, Range, Sub};
 
-use fearless_simd::{Select, SimdBase, SimdFloat};
+use fearless_simd::{Select, SimdBase, SimdFloat, SimdMask};
 
 use super::quad::{Quad, each};
 use crate::element::{Element, Float, FloatLane};
@@ -159,6 +159,11 @@ impl<I: Target, F: Real> Batch<I, F> {
     }
 
     #[inline(always)]
+    pub(super) fn sqrt(self) -> Self {
+        Self(each!(|i| self.0[i].sqrt()))
+    }
+
+    #[inline(always)]
     pub(super) fn round(self) -> Self {
         Self(each!(|i| self.0[i].round_ties_even()))
     }
@@ -226,6 +231,14 @@ impl<I: Target, F: Real> Batch<I, F> {
     pub(super) fn greater(self, other: impl Operand<I, F>) -> Mask<I, F> {
         let other = other.floats();
         Quad(each!(|i| self.0[i].simd_gt(other[i])))
+    }
+
+    /// Whether no lane is further than `limit` from 0, or is NaN.
+    #[inline(always)]
+    pub(super) fn is_within(self, limit: f64) -> bool {
+        // The bits of magnitudes are in their order, with NaN last.
+        let ([a, b, c, d], limit) = (self.abs().bits().0, Self::splat(limit).bits().0[0]);
+        a.max(b).max(c.max(d)).simd_le(limit).all_true()
     }
 
     /// `other` where `mask` is set, otherwise `self`.

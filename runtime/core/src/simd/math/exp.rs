@@ -1,6 +1,6 @@
 //! `exp` and `exp_m1`, from `x = n ln 2 + r` with `|r| <= ln(2) / 2`.
 
-use std::f64::consts::LOG2_E;
+use std::f64::consts::{LN_2, LOG2_E};
 
 use super::batch::{Batch, Real};
 use super::exponent::Exponent;
@@ -59,14 +59,26 @@ pub(super) fn saturate<I: Target, F: Real>(x: Batch<I, F>) -> Batch<I, F> {
 
 #[inline(always)]
 fn reduce<I: Target, F: Real>(x: Batch<I, F>) -> (Exponent<I, F>, Batch<I, F>) {
-    let (high, low) = ln_2_parts::<F>();
     let n = Exponent::nearest(x, LOG2_E);
-    (n, n.value.mul_add(-low, n.value.mul_add(-high, x)))
+    (n, remainder(x, n.value))
+}
+
+#[inline(always)]
+fn remainder<I: Target, F: Real>(x: Batch<I, F>, n: Batch<I, F>) -> Batch<I, F> {
+    let (high, low) = ln_2_parts::<F>();
+    n.mul_add(-low, n.mul_add(-high, x))
 }
 
 #[inline(always)]
 pub(super) fn exp<I: Target, F: Real>(x: Batch<I, F>) -> Batch<I, F> {
-    exp_with(x, F::pick(EXP_SINGLE, EXP_DOUBLE))
+    let polynomial = F::pick(EXP_SINGLE, EXP_DOUBLE);
+    if !x.is_within(F::pick(86.0, 707.0)) {
+        return exp_with(x, polynomial);
+    }
+    // Every result is normal, so adding to its exponent gives the same bits with no limits or products.
+    let rounded = x.mul_add(LOG2_E, F::ROUNDER);
+    let r = remainder(x, rounded - F::ROUNDER);
+    Batch::from_bits(r.polynomial(polynomial).mul_add(r, 1.0).bits() + (rounded.bits() << F::FRACTION))
 }
 
 /// `exp`, as accurate as the polynomial is.
@@ -74,6 +86,15 @@ pub(super) fn exp<I: Target, F: Real>(x: Batch<I, F>) -> Batch<I, F> {
 pub(super) fn exp_with<I: Target, F: Real>(x: Batch<I, F>, polynomial: &[f64]) -> Batch<I, F> {
     let (n, r) = reduce(saturate(x));
     n.scale(r.polynomial(polynomial).mul_add(r, 1.0))
+}
+
+/// `2^x`, which is exact for an integer.
+#[inline(always)]
+pub(super) fn exp2<I: Target, F: Real>(x: Batch<I, F>) -> Batch<I, F> {
+    let x = x.at_least(-2.0 * F::BIAS).at_most(F::BIAS + 2.0);
+    let n = Exponent::nearest(x, 1.0);
+    let r = (x - n.value) * LN_2;
+    n.scale(r.polynomial(F::pick(EXP_SINGLE, EXP_DOUBLE)).mul_add(r, 1.0))
 }
 
 #[inline(always)]

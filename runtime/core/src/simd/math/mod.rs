@@ -25,7 +25,7 @@ mod trig;
 use fearless_simd::Simd;
 
 use self::batch::Batch;
-pub(crate) use self::pow::powi;
+pub(crate) use self::pow::{float_power, integer_power, powi};
 use super::Lanes;
 use super::isa::Target;
 use crate::value::Value;
@@ -85,6 +85,7 @@ pub(crate) mod single {
 
     inlined! { f32:
         exp = exp::exp;
+        exp2 = exp::exp2;
         exp_m1 = exp::exp_m1;
         ln = ln::ln;
         ln_1p = ln::ln_1p;
@@ -105,6 +106,7 @@ pub(crate) mod double {
 
     outlined! { f64:
         exp() = exp::exp;
+        exp2() = exp::exp2;
         exp_m1() = exp::exp_m1;
         ln() = ln::ln;
         ln_1p() = ln::ln_1p;

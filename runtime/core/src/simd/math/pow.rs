@@ -3,16 +3,16 @@
 //! `exp` turns an absolute error into a relative one, so the logarithm needs more bits than the
 //! result. `f32` goes through `f64`, and `f64` through sums of two `f64`s.
 
-use std::f64::consts::{LN_2, LOG2_E};
+use std::f64::consts::{LN_2, LOG2_E, SQRT_2};
 
 use fearless_simd::{SimdNarrow, SimdWiden};
 
 use super::batch::{Batch, Real};
-use super::exp::{EXP_DOUBLE, exp_with, ln_2_parts, saturate};
+use super::exp::{EXP_DOUBLE, exp_with, exp2, ln_2_parts, saturate};
 use super::exponent::{Exponent, normalize};
 use super::ln::ln_with;
 use super::quad::each;
-use crate::element::Float;
+use crate::element::{Float, Integer};
 use crate::simd::Lanes;
 use crate::simd::isa::Target;
 use crate::value::{Value, float, int};
@@ -55,8 +55,52 @@ const LONG_LN: &[f64] = &[
 /// `1/12` as a sum.
 const TWELFTH: (f64, f64) = (1.0 / 12.0, 4.625929269271485e-18);
 
+/// Common operands have shorter formulas. This takes one where it serves every lane, which a literal settles
+/// at compile time.
+#[inline(always)]
+pub(crate) fn float_power<D: Lanes, E: Float>(
+    x: Value<D, E>,
+    y: Value<D, E>,
+    exp2: impl Fn(Value<D, E>) -> Value<D, E>,
+    general: impl Fn(Value<D, E>, Value<D, E>) -> Value<D, E>,
+) -> Value<D, E> {
+    if !x.not_equal(float(2.0)).any() {
+        y.equal(float(0.5)).select(float(SQRT_2), exp2(y))
+    } else if !y.not_equal(float(2.0)).any() {
+        x * x
+    } else if !y.not_equal(float(3.0)).any() {
+        x * x * x
+    } else if !(y.not_equal(float(0.5)) | x.equal(float(f64::NEG_INFINITY))).any() {
+        // Adding 0 turns -0 into 0.
+        (x + float(0.0)).sqrt()
+    } else {
+        general(x, y)
+    }
+}
+
+/// Gives a lane the result of its shorter formula, whatever the other lanes hold.
+#[inline(always)]
+fn with_shortcuts<I: Target, F: Real>(x: Batch<I, F>, y: Batch<I, F>, mut power: Batch<I, F>) -> Batch<I, F> {
+    let (binary, square, cube, root) = (x.equal(2.0), y.equal(2.0), y.equal(3.0), y.equal(0.5));
+    if !(binary | square | cube | root).any() {
+        return power;
+    }
+    power = power.replace(binary, exp2(y)).replace(root & x.greater(f64::NEG_INFINITY), (x + 0.0).sqrt());
+    power.replace(square, x * x).replace(cube, x * x * x)
+}
+
 #[inline(always)]
 pub(super) fn single<I: Target>(x: Batch<I, f32>, y: Batch<I, f32>) -> Batch<I, f32> {
+    with_shortcuts(x, y, any_single(x, y))
+}
+
+#[inline(always)]
+pub(super) fn double<I: Target>(x: Double<I>, y: Double<I>) -> Double<I> {
+    with_shortcuts(x, y, any_double(x, y))
+}
+
+#[inline(always)]
+fn any_single<I: Target>(x: Batch<I, f32>, y: Batch<I, f32>) -> Batch<I, f32> {
     let (a, b) = (each!(|i| x.abs().0[i].widen()), each!(|i| y.0[i].widen()));
     let low = short_power::<I>(Batch(each!(|i| a[i].0)), Batch(each!(|i| b[i].0)));
     let high = short_power::<I>(Batch(each!(|i| a[i].1)), Batch(each!(|i| b[i].1)));
@@ -69,7 +113,7 @@ fn short_power<I: Target>(x: Double<I>, y: Double<I>) -> Double<I> {
 }
 
 #[inline(always)]
-pub(super) fn double<I: Target>(x: Double<I>, y: Double<I>) -> Double<I> {
+fn any_double<I: Target>(x: Double<I>, y: Double<I>) -> Double<I> {
     let (m, k) = normalize(x.abs());
     let (ln_m, ln_m_error) = long_ln(m);
     let (ln_2, ln_2_error) = ln_2_parts::<f64>();
@@ -168,4 +212,18 @@ pub(crate) fn powi<D: Lanes, E: Float>(x: Value<D, E>, n: Value<D, i32>) -> Valu
     // The sign comes from the integer, since a large one loses its parity as an `f32`.
     let magnitude = x.abs().pow(n.cast());
     large.select(odd.select(magnitude.copysign(x), magnitude), product)
+}
+
+/// Squares and multiplies, for as many bits as the greatest exponent has.
+#[inline(always)]
+pub(crate) fn integer_power<D: Lanes, E: Integer>(base: Value<D, E>, exponent: Value<D, E>) -> Value<D, E> {
+    let (zero, one, is_negative) = (int(0), int(1), exponent.less(int(0)));
+    // A negative power is 0, but for those of ±1, which depend on the exponent's parity alone.
+    let mut base = (is_negative & base.abs().not_equal(one)).select(zero, base);
+    let (mut rest, mut power) = (is_negative.select(int(2) - (exponent & one), exponent), one);
+    while rest.not_equal(zero).any() {
+        power = (rest & one).equal(one).select(power * base, power);
+        (base, rest) = (base * base, rest >> one);
+    }
+    power
 }

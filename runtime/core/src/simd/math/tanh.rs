@@ -27,8 +27,9 @@ pub(super) fn tanh<I: Target, F: Real>(x: Batch<I, F>) -> Batch<I, F> {
     let n = Exponent::nearest(magnitude, 2.0 * LOG2_E);
     // One part of `ln 2` is enough: `tanh` flattens faster than the error in `r` grows.
     let r = n.value.mul_add(-0.5 * LN_2, magnitude);
-    let v = (r * r).polynomial(F::pick(SINGLE, DOUBLE)).mul_add(r, -0.5).mul_add(r, 0.5);
+    // The length of the chain of steps is what limits the speed, so these run side by side.
+    let v = (r * r).polynomial(F::pick(SINGLE, DOUBLE)).mul_add(r * r, r.mul_add(-0.5, 0.5));
     let s = n.power();
     let t = (s - 1.0).mul_add(v, s * r);
-    (t / v.mul_add(2.0, t)) | x.sign()
+    (t / if I::FMA { (s + 1.0).mul_add(v, s * r) } else { v.mul_add(2.0, t) }) | x.sign()
 }

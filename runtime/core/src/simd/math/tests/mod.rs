@@ -126,6 +126,35 @@ fn pow_dense() {
 }
 
 #[test]
+fn shorter_formulas_of_pow_agree_with_mixed_lanes() {
+    fn run<F: Real>() {
+        let mut random = Random(6);
+        let mut any = special::<F>();
+        any.extend([0.5, 2.0, 3.0].map(f64::cast::<F>));
+        any.extend((0..200).map(|_| random.argument::<F>()));
+        let all = |number: f64| vec![number.cast::<F>(); any.len()];
+        let uniform = [
+            (all(2.0), any.clone()),
+            (any.clone(), all(0.5)),
+            (any.clone(), all(2.0)),
+            (any.clone(), all(3.0)),
+        ];
+        let spaced =
+            |numbers: &[F]| numbers.iter().flat_map(|&number| [number, 1.5.cast()]).collect::<Vec<F>>();
+        for (x, y) in uniform {
+            check::<Pow, F>(&x, &y);
+            for level in SimdLevel::available() {
+                let mixed = evaluate::<Pow, F>(level, &spaced(&x), &spaced(&y));
+                let mixed: Vec<_> = mixed.into_iter().step_by(2).collect();
+                assert_eq!(format!("{:?}", evaluate::<Pow, F>(level, &x, &y)), format!("{mixed:?}"));
+            }
+        }
+    }
+    run::<f32>();
+    run::<f64>();
+}
+
+#[test]
 fn whole_powers_are_exact() {
     fn run<F: Real>() {
         let (mut x, mut y, mut expected) = (Vec::<F>::new(), Vec::<F>::new(), Vec::<F>::new());
