@@ -107,10 +107,25 @@ fn a_draw_depends_only_on_the_seed_and_the_position() -> Result<()> {
 }
 
 #[test]
+fn no_level_changes_a_draw() -> Result<()> {
+    for op in [ops::random_uniform, ops::random_normal] {
+        for dtype in [DType::F32, DType::F64] {
+            let expected = values(&op(&[1001], 0.0, 1.0, 5, dtype)?)?;
+            at_each_level(|| op(&[1001], 0.0, 1.0, 5, dtype).map(|found| assert_exact(&found, &expected)));
+        }
+    }
+    Ok(())
+}
+
+#[test]
 fn the_uniform_stream_is_that_of_philox() -> Result<()> {
     // Philox4x32-10 of a zero counter and a zero key.
     let words = [0x6627_e8d5u32, 0xe169_c58d, 0xbc57_ac4c, 0x9b00_dbd8];
     let found = ops::random_uniform(&[4], 0.0, 1.0, 0, DType::F32)?;
     assert_exact(&found, &words.map(|word| f64::from(word >> 8) / f64::from(1 << 24)));
+    let wide =
+        |high: u32, low: u32| ((u64::from(high) << 32 | u64::from(low)) >> 11) as f64 / (1u64 << 53) as f64;
+    let found = ops::random_uniform(&[2], 0.0, 1.0, 0, DType::F64)?;
+    assert_exact(&found, &[wide(words[0], words[1]), wide(words[2], words[3])]);
     Ok(())
 }

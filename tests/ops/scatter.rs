@@ -113,6 +113,8 @@ fn large_ones_are_divided_among_threads() -> Result<()> {
         {
             check_elements(&x, &index_shape, axis, &mut random)?;
         }
+        // Few updates to a large part.
+        check_elements(&x, &[2, 9, 5], 0, &mut random)?;
         check_slices(&x, 0, &[1500], 2, &mut random)?;
         check_slices(&x, 1, &[1200], 2, &mut random)
     })

@@ -61,6 +61,18 @@ fn long_lines_are_pruned_and_divided_among_threads() -> Result<()> {
 }
 
 #[test]
+fn long_lines_of_any_spread_of_keys() -> Result<()> {
+    let mut random = Random::new(2);
+    for dtype in dtypes(ops::sort::def()) {
+        for spread in [0.0, 100.0, 3e4, 1e9, 1e15] {
+            let x = random.view(dtype, &[2, 700], |random| ((random.f64() - 0.3) * spread).round())?;
+            check(&x, 1, spread > 1e3, 400)?;
+        }
+    }
+    Ok(())
+}
+
+#[test]
 fn wide_integers_keep_their_last_bits() -> Result<()> {
     let signed = Tensor::from_slice(&[i64::MAX, i64::MIN + 1, i64::MAX - 1, i64::MIN]);
     assert_eq!(ops::argsort(signed, 0, false)?.to_vec::<i64>()?, [3, 1, 2, 0]);

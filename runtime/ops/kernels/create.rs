@@ -8,6 +8,9 @@ use crate::{Error, ErrorKind, with_element};
 /// How many elements are made at a time.
 pub(super) const BATCH: usize = 512;
 
+/// How many one thread takes at a time.
+const CHUNK: usize = 8 * BATCH;
+
 /// From here on, `f64` skips integers.
 const EXACT_LIMIT: f64 = (1u64 << 53) as f64;
 
@@ -24,7 +27,7 @@ pub(crate) fn fill_cpu<T: Element>(
     mut output: Output<'_, T>,
 ) -> Result<()> {
     let value = value.span().0[0];
-    cpu.for_each_chunk(&mut output, 8 * BATCH, 8 * BATCH, |_, chunk| {
+    cpu.for_each_chunk(&mut output, CHUNK, CHUNK, |_, chunk| {
         chunk.fill(value);
         Ok(())
     })
@@ -67,7 +70,18 @@ pub(crate) fn range_cpu(
     output: AnyOutput<'_>,
 ) -> Result<()> {
     generate(cpu, output, 1, &|first, batch| {
-        batch.iter_mut().zip(first..).for_each(|(slot, position)| *slot = term(start, step, position));
+        if ((first + BATCH) as f64 * step).abs() >= EXACT_LIMIT {
+            return batch.iter_mut().zip(first..).for_each(|(slot, at)| *slot = term(start, step, at));
+        }
+        // The same sum, from positions that whole registers can convert.
+        cpu.autovectorize(
+            #[inline(always)]
+            move || {
+                for (offset, slot) in batch.iter_mut().enumerate() {
+                    *slot = start + (first as f64 + f64::from(offset as i32)) * step;
+                }
+            },
+        );
     })
 }
 
@@ -94,10 +108,12 @@ pub(super) fn generate(
     make: &(dyn Fn(usize, &mut [f64]) + Sync),
 ) -> Result<()> {
     with_element!(output.dtype(), E => {
-        cpu.for_each_chunk(&mut output.typed::<E>()?, BATCH, BATCH * cost, |index, target| {
-            let batch = &mut [0.0; BATCH][..target.len()];
-            make(index * BATCH, batch);
-            target.iter_mut().zip(batch).for_each(|(slot, value)| *slot = value.cast());
+        cpu.for_each_chunk(&mut output.typed::<E>()?, CHUNK, CHUNK * cost, |chunk, targets| {
+            let mut batch = [0.0; BATCH];
+            for (first, target) in (chunk * CHUNK..).step_by(BATCH).zip(targets.chunks_mut(BATCH)) {
+                make(first, &mut batch[..target.len()]);
+                cpu.convert(&batch[..target.len()], target);
+            }
             Ok(())
         })
     })

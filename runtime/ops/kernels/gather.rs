@@ -1,7 +1,7 @@
 //! The gathers. They read only what they are asked for, whatever the strides of the table.
 
-use super::indices::{CHUNK, Table, check_elements, slices_shape};
-use super::movement::Movement;
+use super::indices::{CHUNK, Elements, Table, check_elements, slices_shape};
+use super::movement::{Movement, copy_run};
 use super::walk::Walk;
 use crate::memory::Scratch;
 use crate::prelude::*;
@@ -41,9 +41,9 @@ pub(crate) fn elements_cpu<T: Element>(
     axis: isize,
     mut output: Output<'_, T>,
 ) -> Result<()> {
-    let rank = x.shape().len();
-    let offsets = Table::of(*x).element_offsets(cpu, indices, resolve_axis(axis, rank)?)?;
-    gather(cpu, x, offsets, (0, rank), &mut output)
+    let named = Table::of(*x).elements(cpu, indices, resolve_axis(axis, x.shape().len())?)?;
+    let (elements, origin) = x.span();
+    Picks { cpu, named, origin }.apply([elements], &mut output)
 }
 
 #[inline(never)]
@@ -72,6 +72,24 @@ fn gather<T: Element>(
     Slices { cpu, table: Table::of(*x), origin, offsets: &offsets, first, end }.apply([elements], output)
 }
 
+/// One element for each index.
+struct Picks<'a> {
+    cpu: &'a Cpu,
+    named: Elements<'a>,
+    origin: usize,
+}
+
+impl Movement<1> for Picks<'_> {
+    #[inline(never)]
+    fn run<B: Copy + Send + Sync>(&self, [elements]: [&[B]; 1], output: &mut [B]) -> Result<()> {
+        self.cpu.for_each_chunk(output, CHUNK, 2 * CHUNK, |chunk, target| {
+            let positions = chunk * CHUNK..chunk * CHUNK + target.len();
+            self.named.visit(positions, self.origin, move |place, at| target[place] = elements[at]);
+            Ok(())
+        })
+    }
+}
+
 /// For each position in the axes before `first`, and each offset, a slice of the axes from `end` on.
 struct Slices<'a> {
     cpu: &'a Cpu,
@@ -98,13 +116,18 @@ impl Movement<1> for Slices<'_> {
             let done = chunk * slices_per_chunk;
             let (mut block, mut skipped) = (done / offsets.len(), done % offsets.len());
             while !rest.is_empty() {
-                let count = (offsets.len() - skipped).min(rest.len() / slice_len);
-                let (target, after) = rest.split_at_mut(count * slice_len);
+                let len = ((offsets.len() - skipped) * slice_len).min(rest.len());
+                let (mut target, after) = rest.split_at_mut(len);
                 let base = origin.wrapping_add_signed(outer.offset(block));
                 let starts =
                     offsets[skipped..].iter().map(|&offset| base.wrapping_add_signed(offset as isize));
                 if slice_len == 1 {
                     target.iter_mut().zip(starts).for_each(|(slot, start)| *slot = elements[start]);
+                } else if inner.is_dense() {
+                    for start in starts {
+                        let Some(slice) = target.split_off_mut(..slice_len) else { break };
+                        copy_run(&elements[start..], slice);
+                    }
                 } else {
                     let slices = target.chunks_exact_mut(slice_len).zip(starts);
                     slices.for_each(|(slice, start)| inner.copy(elements, start, slice));

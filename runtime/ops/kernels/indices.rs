@@ -1,9 +1,12 @@
 //! Turns the indices of a gather or a scatter into offsets. All are checked before any is used.
 
+use std::ops::Range;
+
 use super::walk::Walk;
 use crate::memory::Scratch;
 use crate::prelude::*;
 use crate::shape::{Dims, resolve_axis};
+use crate::view::Contiguous;
 use crate::{Error, ErrorKind};
 
 /// About how many elements one thread takes at a time.
@@ -24,33 +27,44 @@ impl<'a> Table<'a> {
 
     /// How far along `axis` each index is, in elements.
     pub fn axis_offsets(self, cpu: &Cpu, indices: AnyView<'_>, axis: usize) -> Result<Scratch<i64>> {
-        let mut offsets = widened(cpu, indices)?;
-        for slot in offsets.iter_mut() {
-            *slot = self.offset(axis, *slot)?;
-        }
+        let (indices, mut offsets) = (widened(cpu, indices)?, cpu.scratch::<i64>(indices.len())?);
+        self.check_range(cpu, &indices, axis)?;
+        let (extent, stride) = (self.shape[axis] as i64, self.strides[axis] as i64);
+        offsets
+            .iter_mut()
+            .zip(&*indices)
+            .for_each(|(slot, &index)| *slot = from_start(index, extent) * stride);
         Ok(offsets)
     }
 
     /// Where each index points if it replaces `axis` of its own position. See [`check_elements`].
-    pub fn element_offsets(self, cpu: &Cpu, indices: AnyView<'_>, axis: usize) -> Result<Scratch<i64>> {
-        let mut offsets = widened(cpu, indices)?;
-        let (mut strides, last) = (Dims::from_slice(self.strides), self.shape.len() - 1);
+    pub fn elements<'i>(self, cpu: &Cpu, indices: AnyView<'i>, axis: usize) -> Result<Elements<'i>> {
+        let (shape, indices) = (indices.shape(), widened(cpu, indices)?);
+        self.check_range(cpu, &indices, axis)?;
+        let (mut strides, last) = (Dims::from_slice(self.strides), shape.len() - 1);
         strides[axis] = 0;
-        let rows = Walk::new(&indices.shape()[..last], &strides[..last]);
-        let (row_len, stride) = (indices.shape()[last], strides[last] as i64);
-        cpu.for_each_chunk(&mut offsets, CHUNK, CHUNK, |chunk, mut rest| {
-            let (mut row, mut column) = (chunk * CHUNK / row_len, chunk * CHUNK % row_len);
-            while !rest.is_empty() {
-                let (run, after) = rest.split_at_mut((row_len - column).min(rest.len()));
-                let base = rows.offset(row) as i64;
-                for (column, slot) in (column as i64..).zip(run) {
-                    *slot = base + column * stride + self.offset(axis, *slot)?;
-                }
-                (row, column, rest) = (row + 1, 0, after);
+        Ok(Elements {
+            indices,
+            rows: Walk::new(&shape[..last], &strides[..last]),
+            row: (shape[last], strides[last]),
+            axis: (self.shape[axis] as i64, self.strides[axis]),
+        })
+    }
+
+    fn check_range(self, cpu: &Cpu, indices: &[i64], axis: usize) -> Result<()> {
+        let extent = self.shape[axis] as i64;
+        cpu.split(indices.len().div_ceil(CHUNK), CHUNK / 2, |chunks| {
+            let indices = &indices[chunks.start * CHUNK..indices.len().min(chunks.end * CHUNK)];
+            // `!index` takes -1 to 0, and the lowest index to the highest.
+            let is_inside = |&index: &i64| (index ^ (index >> 63)) < extent;
+            if cpu.autovectorize(
+                #[inline(always)]
+                || indices.iter().fold(true, |all, index| all & is_inside(index)),
+            ) {
+                return Ok(());
             }
-            Ok(())
-        })?;
-        Ok(offsets)
+            indices.iter().try_for_each(|&index| self.offset(axis, index).map(drop))
+        })
     }
 
     /// Where the slice that each row of `indices` names starts. See [`slices_shape`].
@@ -77,7 +91,48 @@ impl<'a> Table<'a> {
         if !(-extent..extent).contains(&index) {
             return Err(out_of_range(index, axis, self.shape[axis], Some(self.shape)));
         }
-        Ok((if index < 0 { index + extent } else { index }) * self.strides[axis] as i64)
+        Ok(from_start(index, extent) * self.strides[axis] as i64)
+    }
+}
+
+#[inline(always)]
+fn from_start(index: i64, extent: i64) -> i64 {
+    index + (index >> 63 & extent)
+}
+
+/// Indices in range, each of which names one element.
+pub(super) struct Elements<'a> {
+    indices: Contiguous<'a, i64>,
+    rows: Walk,
+    /// The extent of the indices' last axis, and the table's stride along it.
+    row: (usize, isize),
+    /// The table's extent and stride along the axis that the indices replace.
+    axis: (i64, isize),
+}
+
+impl Elements<'_> {
+    pub fn len(&self) -> usize {
+        self.indices.len()
+    }
+
+    /// Calls `visit` with each place in `positions`, counted from its start, and where the index there points.
+    #[inline(always)]
+    pub fn visit(&self, positions: Range<usize>, origin: usize, mut visit: impl FnMut(usize, usize)) {
+        if positions.is_empty() {
+            return;
+        }
+        let ((row_len, step), (extent, stride)) = (self.row, self.axis);
+        let (mut row, mut column) = (positions.start / row_len, positions.start % row_len);
+        let (indices, mut done) = (&self.indices[positions], 0);
+        while done < indices.len() {
+            let end = indices.len().min(done + row_len - column);
+            let mut base = origin.wrapping_add_signed(self.rows.offset(row) + column as isize * step);
+            for (place, &index) in (done..end).zip(&indices[done..end]) {
+                visit(place, base.wrapping_add_signed(from_start(index, extent) as isize * stride));
+                base = base.wrapping_add_signed(step);
+            }
+            (row, column, done) = (row + 1, 0, end);
+        }
     }
 }
 
@@ -100,11 +155,9 @@ pub(super) fn check_dtype(dtype: DType) -> Result<()> {
 }
 
 /// The indices as `i64`, in row-major order.
-fn widened(cpu: &Cpu, indices: AnyView<'_>) -> Result<Scratch<i64>> {
+fn widened<'a>(cpu: &Cpu, indices: AnyView<'a>) -> Result<Contiguous<'a, i64>> {
     check_dtype(indices.dtype())?;
-    let mut wide = cpu.scratch::<i64>(indices.len())?;
-    AnyOutput::new(&mut wide, indices.shape())?.copy_from(cpu, indices)?;
-    Ok(wide)
+    indices.contiguous_as(cpu)
 }
 
 /// Checks that each position in `indices` is one in `x`, apart from `axis`.

@@ -22,6 +22,25 @@ pub(super) trait Movement<const N: usize> {
     }
 }
 
+/// `copy_from_slice`, without a call for a short slice: that is two moves, which may overlap.
+#[cfg(feature = "indexing")]
+#[inline(always)]
+pub(super) fn copy_run<B: Copy>(source: &[B], target: &mut [B]) {
+    #[inline(always)]
+    fn ends<B: Copy, const N: usize>(source: &[B], target: &mut [B]) {
+        target[..N].copy_from_slice(&source[..N]);
+        target[source.len() - N..].copy_from_slice(&source[source.len() - N..]);
+    }
+    let source = &source[..target.len()];
+    match source.len() {
+        0 => {}
+        1 => target[0] = source[0],
+        2..4 => ends::<B, 2>(source, target),
+        4..=8 => ends::<B, 4>(source, target),
+        _ => target.copy_from_slice(source),
+    }
+}
+
 /// `B` is an unsigned integer.
 #[inline(always)]
 fn run_as<B: Element, T: Element, const N: usize>(

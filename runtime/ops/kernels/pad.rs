@@ -9,6 +9,9 @@ use crate::prelude::*;
 use crate::shape::Dims;
 use crate::{Error, ErrorKind};
 
+/// A row of up to this many elements is copied by a table of their sources.
+const SHORT_ROW: usize = 32;
+
 pub(crate) fn constant_shape(x: &[usize], value: &[usize], pads: &[i64]) -> Result<Dims> {
     check_single(value)?;
     padded(x, pads)
@@ -159,13 +162,25 @@ impl<'a> Extension<'a> {
     }
 
     /// The row of the input that a row of the output extends, if any.
+    #[inline]
     fn source_row(&self, mut row: usize) -> Option<usize> {
+        let Some((outermost, rest)) = self.outer.split_first() else { return Some(0) };
         let (mut source, mut stride) = (0, 1);
-        for axis in self.outer.iter().rev() {
+        for axis in rest.iter().rev() {
             source += axis.source(row % axis.total, self.mode)? * stride;
             (row, stride) = (row / axis.total, stride * axis.extent);
         }
-        Some(source)
+        Some(source + outermost.source(row, self.mode)? * stride)
+    }
+
+    /// The source of each element of a short row. That of the constant is past the end.
+    fn short_sources(&self) -> Option<[usize; SHORT_ROW]> {
+        let (row, cell, mut sources) = (self.row, self.cell, [usize::MAX; SHORT_ROW]);
+        for (index, slot) in sources.get_mut(..row.total * cell)?.iter_mut().enumerate() {
+            *slot =
+                row.source(index / cell, self.mode).map_or(usize::MAX, |source| source * cell + index % cell);
+        }
+        Some(sources)
     }
 
     fn extend_row<B: Copy>(&self, source: &[B], value: &[B], target: &mut [B]) {
@@ -200,12 +215,17 @@ impl Movement<2> for Extension<'_> {
     #[inline(never)]
     fn run<B: Copy + Send + Sync>(&self, [x, value]: [&[B]; 2], output: &mut [B]) -> Result<()> {
         let (source_len, row_len) = (self.row.extent * self.cell, self.row.total * self.cell);
-        let rows = CHUNK.div_ceil(row_len);
+        let (rows, short) = (CHUNK.div_ceil(row_len), self.short_sources());
         self.cpu.for_each_chunk(output, rows * row_len, rows * row_len, |chunk, targets| {
             for (row, target) in (chunk * rows..).zip(targets.chunks_exact_mut(row_len)) {
-                match self.source_row(row) {
-                    Some(source) => self.extend_row(&x[source * source_len..][..source_len], value, target),
-                    None => target.fill(value[0]),
+                match (self.source_row(row).map(|source| &x[source * source_len..][..source_len]), &short) {
+                    (Some(source), Some(sources)) => {
+                        for (slot, &at) in target.iter_mut().zip(sources) {
+                            *slot = *source.get(at).unwrap_or_else(|| &value[0]);
+                        }
+                    }
+                    (Some(source), None) => self.extend_row(source, value, target),
+                    (None, _) => target.fill(value[0]),
                 }
             }
             Ok(())

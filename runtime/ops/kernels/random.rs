@@ -36,9 +36,16 @@ pub(crate) fn uniform_cpu(
 ) -> Result<()> {
     let (bits, [low, high, greatest]) = uniform_bounds(low, high, dtype)?;
     generate(cpu, output, 8, &|first, batch| {
-        fractions(seed, Stream::Uniform, bits, first, batch);
-        // `high - low` could overflow.
-        batch.iter_mut().for_each(|slot| *slot = (low * (1.0 - *slot) + high * *slot).clamp(low, greatest));
+        fractions(cpu, seed, Stream::Uniform, bits, first, batch);
+        cpu.autovectorize(
+            #[inline(always)]
+            move || {
+                for slot in batch {
+                    // `high - low` could overflow.
+                    *slot = (low * (1.0 - *slot) + high * *slot).clamp(low, greatest);
+                }
+            },
+        );
     })
 }
 
@@ -85,20 +92,28 @@ pub(crate) fn normal_cpu(
     let (bits, is_wide) = (normal_bits(mean, std_dev, dtype)?, dtype == DType::F64);
     generate(cpu, output, 32, &|first, batch| {
         let pairs = &mut [0.0; BATCH][..batch.len().next_multiple_of(2)];
-        fractions(seed, Stream::Normal, bits, first, pairs);
-        // The Box-Muller transform. `1 - fraction` is never 0.
-        for pair in pairs.chunks_exact_mut(2) {
-            let (radius, angle) = ((-2.0 * (1.0 - pair[0]).ln()).sqrt(), TAU * pair[1]);
-            let (sin, cos) = if is_wide {
-                angle.sin_cos()
-            } else {
-                let (sin, cos) = (angle as f32).sin_cos();
-                (sin.into(), cos.into())
-            };
-            (pair[0], pair[1]) = (radius * cos, radius * sin);
+        fractions(cpu, seed, Stream::Normal, bits, first, pairs);
+        if is_wide {
+            box_muller::<_, f64>(&cpu.baseline(), pairs);
+        } else {
+            box_muller::<_, f32>(&cpu.baseline(), pairs);
         }
         batch.iter_mut().zip(pairs).for_each(|(slot, unit)| *slot = mean + std_dev * *unit);
     })
+}
+
+/// Turns pairs of fractions into pairs of standard normal draws. The angles have the precision of `E`.
+fn box_muller<L: Isa, E: Float>(_: &Simd<L>, pairs: &mut [f64]) {
+    for pairs in pairs.chunks_mut(2 * L::X4::LEN) {
+        let (low, high) = pairs.split_at_mut(L::X4::LEN.min(pairs.len()));
+        let (first, second) = Value::<L::X4, f64>::load(low).deinterleave(Value::load(high));
+        // `1 - first` is never 0.
+        let radius = (Value::splat(-2.0) * (Value::splat(1.0) - first).ln()).sqrt();
+        let angle = (Value::splat(TAU) * second).cast::<E>();
+        let draws = (radius * angle.cos().cast()).interleave(radius * angle.sin().cast());
+        draws.0.store(low);
+        draws.1.store(high);
+    }
 }
 
 /// The bits of a fraction, if the moments can be used.
@@ -157,23 +172,36 @@ fn per_block(bits: u32) -> usize {
 }
 
 /// Fills a batch with fractions in `0..1` of `bits` bits. One takes a word, or two if it needs them.
-fn fractions(seed: u64, stream: Stream, bits: u32, first: usize, batch: &mut [f64]) {
+fn fractions(cpu: &Cpu, seed: u64, stream: Stream, bits: u32, first: usize, batch: &mut [f64]) {
     let (per_block, unit) = (per_block(bits), ((1u64 << bits) as f64).recip());
-    for (block, slots) in ((first / per_block) as u64..).zip(batch.chunks_mut(per_block)) {
-        let words = philox([block as u32, (block >> 32) as u32, stream as u32, 0], seed).map(u64::from);
-        let draws = match per_block {
-            2 => [words[0] << 32 | words[1], words[2] << 32 | words[3], 0, 0],
-            _ => words.map(|word| word << 32),
-        };
-        slots
-            .iter_mut()
-            .zip(draws)
-            .for_each(|(slot, draw)| *slot = (draw >> (64 - bits)) as i64 as f64 * unit);
-    }
+    let mut blocks = [[0; 4]; BATCH / 2];
+    let (blocks, first) = (&mut blocks[..batch.len().div_ceil(per_block)], (first / per_block) as u64);
+    // Whole registers convert only signed words.
+    let exact = |word: u32| f64::from((word ^ 1 << 31) as i32) + 2f64.powi(31);
+    cpu.autovectorize(
+        #[inline(always)]
+        move || {
+            for (offset, words) in blocks.iter_mut().enumerate() {
+                let block = first + offset as u64;
+                *words = philox([block as u32, (block >> 32) as u32, stream as u32, 0], seed);
+            }
+            let words = blocks.as_flattened();
+            if per_block == 4 {
+                for (slot, &word) in batch.iter_mut().zip(words) {
+                    *slot = exact(word >> (32 - bits)) * unit;
+                }
+            } else {
+                let high_unit = f64::from(1 << (bits - 32));
+                for (slot, &[high, low]) in batch.iter_mut().zip(words.as_chunks().0) {
+                    *slot = (exact(high) * high_unit + exact(low >> (64 - bits))) * unit;
+                }
+            }
+        },
+    );
 }
 
 /// Philox4x32-10.
-#[inline]
+#[inline(always)]
 fn philox(mut words: [u32; 4], seed: u64) -> [u32; 4] {
     let mut key = [seed as u32, (seed >> 32) as u32];
     for _ in 0..10 {

@@ -19,6 +19,10 @@ const CHUNK: usize = 2048;
 /// Sorting an element costs about this many additions.
 const COST: usize = 16;
 
+/// The bits that one pass of a radix sort orders, and the length from which such passes beat comparisons.
+const DIGIT_BITS: usize = u8::BITS as usize;
+const FEWEST_FOR_RADIX: usize = 256;
+
 pub(crate) fn shape(x: &[usize], axis: isize, _descending: bool) -> Result<Dims> {
     resolve_axis(axis, x.len()).map(|_| Dims::from_slice(x))
 }
@@ -83,15 +87,14 @@ fn order<T: Number>(
     }
     let axis = resolve_axis(axis, shape.len())?;
     let (len, kept, stride) = (x.shape()[axis], shape[axis], shape[axis + 1..].iter().product());
-    let (lines, x) = (Lines { cpu, len, kept, stride }, x.contiguous(cpu)?);
-    let (x, is_wide) = (&x[..], size_of::<T>() == 8);
-    let flip = if descending { u64::MAX >> if is_wide { 0 } else { 32 } } else { 0 };
-    lines.sort(is_wide, indices, &|start, keys| {
-        for (step, slot) in keys.iter_mut().enumerate() {
-            *slot = key(x[start + step * stride]) ^ flip;
-        }
-    })?;
-    values.map_or(Ok(()), |values| Picks { lines, indices }.apply([x], values))
+    let lines = Lines { cpu, len, kept, stride };
+    let own = x.contiguous(cpu)?;
+    if const { size_of::<T>() == size_of::<T::Compute>() } {
+        lines.sort_elements(&own, descending, indices)?;
+    } else {
+        lines.sort_elements(&x.contiguous_as::<f32>(cpu)?, descending, indices)?;
+    }
+    values.map_or(Ok(()), |values| Picks { lines, indices }.apply([&own], values))
 }
 
 /// An integer in the order of the elements. It has 32 bits unless they have 64.
@@ -125,6 +128,20 @@ struct Lines<'a> {
 }
 
 impl Lines<'_> {
+    fn sort_elements<E: Number>(self, x: &[E], descending: bool, indices: &mut [i64]) -> Result<()> {
+        let (is_wide, stride) = (size_of::<E>() == 8, self.stride);
+        let flip = if descending { u64::MAX >> if is_wide { 0 } else { 32 } } else { 0 };
+        self.sort(is_wide, indices, &|start, keys| {
+            if stride == 1 {
+                keys.iter_mut().zip(&x[start..]).for_each(|(slot, &element)| *slot = key(element) ^ flip);
+            } else {
+                keys.iter_mut()
+                    .enumerate()
+                    .for_each(|(step, slot)| *slot = key(x[start + step * stride]) ^ flip);
+            }
+        })
+    }
+
     fn sort(self, is_wide: bool, indices: &mut [i64], keys: Keys<'_>) -> Result<()> {
         let Self { cpu, len, kept, stride } = self;
         let sort_lines =
@@ -143,7 +160,7 @@ impl Lines<'_> {
         let Self { cpu, len, kept, stride } = self;
         let (lines, room) = (CHUNK.div_ceil(len), len.min(2 * kept + 2 * BATCH));
         cpu.for_each_chunk(indices, lines * kept, lines * len * COST, |chunk, indices| {
-            let (mut best, mut batch) = (Vec::<P>::new(), [0; BATCH]);
+            let (mut best, mut spare, mut batch) = (Vec::<P>::new(), Vec::new(), [0; BATCH]);
             best.try_reserve_exact(room).map_err(|_| {
                 Error::new(ErrorKind::Memory, format!("cannot allocate room to sort {len} elements"))
             })?;
@@ -165,7 +182,9 @@ impl Lines<'_> {
                 if best.len() > kept {
                     prune(&mut best, kept);
                 }
-                best.sort_unstable();
+                if !sort_by_digits(&mut best, &mut spare) {
+                    best.sort_unstable();
+                }
                 indices.iter_mut().zip(&best).for_each(|(slot, packed)| *slot = packed.index());
             }
             Ok(())
@@ -180,8 +199,40 @@ fn prune<P: Packed>(candidates: &mut Vec<P>, kept: usize) -> P {
     worst
 }
 
+/// A radix sort of candidates whose keys span few digits for their number. Gives whether it was used.
+fn sort_by_digits<P: Packed>(candidates: &mut Vec<P>, spare: &mut Vec<P>) -> bool {
+    let len = candidates.len();
+    if len < FEWEST_FOR_RADIX || !candidates.is_sorted_by_key(|packed| packed.index()) {
+        return false;
+    }
+    let keys = candidates.iter().map(|packed| packed.key());
+    let (least, greatest) =
+        keys.clone().fold((u64::MAX, 0), |(low, high), key| (low.min(key), high.max(key)));
+    // The low bits are all alike in a float that was widened, or is whole.
+    let skipped = keys.fold(0, |varying, key| varying | (key - least)).trailing_zeros();
+    let shifts = (skipped..u64::BITS - (greatest - least).leading_zeros()).step_by(DIGIT_BITS);
+    spare.clear();
+    if 2 * shifts.len() > len.ilog2() as usize || spare.try_reserve_exact(len).is_err() {
+        return false;
+    }
+    spare.extend_from_slice(candidates);
+    for shift in shifts {
+        let digit = |packed: P| usize::from(((packed.key() - least) >> shift) as u8);
+        let (mut starts, mut total) = ([0; 1 << DIGIT_BITS], 0);
+        candidates.iter().for_each(|&packed| starts[digit(packed)] += 1);
+        starts.iter_mut().for_each(|start| (*start, total) = (total, total + *start));
+        for &packed in &*candidates {
+            spare[starts[digit(packed)]] = packed;
+            starts[digit(packed)] += 1;
+        }
+        std::mem::swap(candidates, spare);
+    }
+    true
+}
+
 /// A key in the upper half, and an index in the lower.
 trait Packed: Copy + Ord + From<u64> + Shl<usize, Output = Self> + BitOr<Output = Self> {
+    fn key(self) -> u64;
     fn index(self) -> i64;
 
     #[inline]
@@ -191,12 +242,20 @@ trait Packed: Copy + Ord + From<u64> + Shl<usize, Output = Self> + BitOr<Output 
 }
 
 impl Packed for u64 {
+    fn key(self) -> u64 {
+        self >> 32
+    }
+
     fn index(self) -> i64 {
         (self as u32).into()
     }
 }
 
 impl Packed for u128 {
+    fn key(self) -> u64 {
+        (self >> 64) as u64
+    }
+
     fn index(self) -> i64 {
         self as i64
     }

@@ -48,7 +48,7 @@ pub(crate) fn variance_cpu<T: Float>(
     _keep: bool,
     mut output: Output<'_, T>,
 ) -> Result<()> {
-    spread(cpu, x, axes, correction, false, output.as_any())
+    spread::<T::Compute>(cpu, *x, axes, correction, false, output.as_any())
 }
 
 pub(crate) fn std_dev_cpu<T: Float>(
@@ -59,22 +59,23 @@ pub(crate) fn std_dev_cpu<T: Float>(
     _keep: bool,
     mut output: Output<'_, T>,
 ) -> Result<()> {
-    spread(cpu, x, axes, correction, true, output.as_any())
+    spread::<T::Compute>(cpu, *x, axes, correction, true, output.as_any())
 }
 
 #[inline(never)]
-fn spread<T: Float>(
+fn spread<E: Element>(
     cpu: &Cpu,
-    x: View<'_, T>,
+    x: AnyView<'_>,
     axes: &[i64],
     correction: f64,
     takes_root: bool,
     mut output: AnyOutput<'_>,
 ) -> Result<()> {
-    let (matrices, copy) = Matrices::arrange(cpu, *x, axes)?;
-    let elements = copy.as_ref().map_or(Ok(x.span().0), Tensor::as_slice)?;
-    let load: Load<'_> = &|start, target| {
-        target.iter_mut().zip(&elements[start..]).for_each(|(slot, element)| *slot = element.cast());
+    let (matrices, copy) = Matrices::arrange(cpu, x, axes)?;
+    let elements = copy.as_ref().map_or_else(|| Ok(x.typed::<E>()?.span().0), Tensor::as_slice)?;
+    let load: Load<'_> = &|start, target| match &elements[start..][..target.len()] {
+        source if source.len() > LANES => cpu.convert(source, target),
+        source => target.iter_mut().zip(source).for_each(|(slot, element)| *slot = element.cast()),
     };
     let mut results = Tensor::zeros(DType::F64, output.shape())?;
     let slots = results.as_mut_slice::<f64>()?;
@@ -97,19 +98,20 @@ struct Matrices {
 }
 
 impl Matrices {
-    /// Also gives a copy in that form, unless `x` has it.
+    /// Also gives a copy in that form and in the compute dtype, unless `x` has it.
     fn arrange(cpu: &Cpu, x: AnyView<'_>, axes: &[i64]) -> Result<(Self, Option<Tensor>)> {
         let (shape, axes) = (x.shape(), resolved(axes, x.shape().len())?);
         let (rows, end) =
             (axes.iter().map(|&axis| shape[axis]).product(), axes.last().map_or(0, |last| last + 1));
         let matrices = Self { rows, columns: shape[end..].iter().product() };
-        if x.is_contiguous() && axes.windows(2).all(|pair| pair[0] + 1 == pair[1]) {
+        let dtype = x.dtype().compute();
+        if x.is_contiguous() && x.dtype() == dtype && axes.windows(2).all(|pair| pair[0] + 1 == pair[1]) {
             return Ok((matrices, None));
         }
         let mut order: Dims<isize> =
             (0..end).filter(|axis| !axes.contains(axis)).map(|axis| axis as isize).collect();
         order.extend(axes.iter().copied().chain(end..shape.len()).map(|axis| axis as isize));
-        Ok((matrices, Some(x.converted(cpu, x.dtype())?.permute(order)?.contiguous()?)))
+        Ok((matrices, Some(x.converted(cpu, dtype)?.permute(order)?.contiguous()?)))
     }
 
     /// The uncorrected variances, `W` columns at a time.

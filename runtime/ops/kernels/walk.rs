@@ -5,7 +5,11 @@ use crate::view::AnyView;
 use crate::{Error, Result};
 
 /// The extents and strides of some axes, with those that step as one merged.
-pub(super) struct Walk(Dims<(usize, isize)>);
+pub(super) struct Walk {
+    axes: Dims<(usize, isize)>,
+    /// The stride, if one axis is enough.
+    step: Option<isize>,
+}
 
 impl Walk {
     /// The walk over a shape, which may be part of a view's.
@@ -17,28 +21,39 @@ impl Walk {
                 _ => axes.push((extent, stride)),
             }
         }
-        Self(axes)
+        let step = (axes.len() <= 1).then(|| axes.first().map_or(1, |axis| axis.1));
+        Self { axes, step }
     }
 
     /// The number of elements.
     pub fn len(&self) -> usize {
-        self.0.iter().map(|axis| axis.0).product()
+        self.axes.iter().map(|axis| axis.0).product()
     }
 
     /// Where the element at a row-major position is.
-    pub fn offset(&self, mut position: usize) -> isize {
-        let Some(((_, outermost), rest)) = self.0.split_first() else { return 0 };
+    #[inline(always)]
+    pub fn offset(&self, position: usize) -> isize {
+        self.step.map_or_else(|| self.offset_by_axes(position), |step| position as isize * step)
+    }
+
+    #[inline(never)]
+    fn offset_by_axes(&self, mut position: usize) -> isize {
         let mut offset = 0;
-        for &(extent, stride) in rest.iter().rev() {
+        for &(extent, stride) in self.axes[1..].iter().rev() {
             offset += (position % extent) as isize * stride;
             position /= extent;
         }
-        offset + position as isize * outermost
+        offset + position as isize * self.axes[0].1
+    }
+
+    /// Whether the elements are adjacent.
+    pub fn is_dense(&self) -> bool {
+        self.step == Some(1)
     }
 
     /// Copies all of the elements, the first of which is `elements[start]`.
     pub fn copy<T: Copy>(&self, elements: &[T], start: usize, target: &mut [T]) {
-        let (extent, stride) = self.0.last().copied().unwrap_or((1, 1));
+        let (extent, stride) = self.axes.last().copied().unwrap_or((1, 1));
         let mut done = 0;
         while done < target.len() {
             let (start, run) = (start.wrapping_add_signed(self.offset(done)), &mut target[done..][..extent]);

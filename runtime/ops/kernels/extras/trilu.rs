@@ -1,6 +1,8 @@
 //! `trilu`.
 
 use crate::Error;
+use crate::kernels::indices::CHUNK;
+use crate::kernels::movement::{Movement, copy_run};
 use crate::prelude::*;
 use crate::shape::Dims;
 
@@ -21,15 +23,38 @@ pub(crate) fn cpu<T: Element>(
     upper: bool,
     mut output: Output<'_, T>,
 ) -> Result<()> {
-    output.as_any().copy_from(cpu, *x)?;
     let (&[.., rows, columns], false) = (x.shape(), x.is_empty()) else { return Ok(()) };
-    let k = i128::from(k.span().0[0]);
-    for (index, row) in output.chunks_exact_mut(columns).enumerate() {
-        let edge = ((index % rows) as i128 + k + i128::from(!upper)).clamp(0, columns as i128) as usize;
-        let (left, right) = row.split_at_mut(edge);
-        if upper { left } else { right }.fill(T::default());
+    let first_edge = k.span().0[0].clamp(-(rows as i64) - 1, columns as i64) + i64::from(!upper);
+    Triangles { cpu, rows, columns, first_edge, upper }
+        .apply([&x.contiguous(cpu)?, &[T::default()]], &mut output)
+}
+
+struct Triangles<'a> {
+    cpu: &'a Cpu,
+    rows: usize,
+    columns: usize,
+    /// The column at which the first row changes between zeros and elements.
+    first_edge: i64,
+    upper: bool,
+}
+
+impl Movement<2> for Triangles<'_> {
+    #[inline(never)]
+    fn run<B: Copy + Send + Sync>(&self, [x, zero]: [&[B]; 2], output: &mut [B]) -> Result<()> {
+        let &Self { cpu, rows, columns, first_edge, upper } = self;
+        let chunk_len = CHUNK.next_multiple_of(columns);
+        cpu.for_each_chunk(output, chunk_len, chunk_len, |chunk, output| {
+            let (x, mut row) = (&x[chunk * chunk_len..], chunk * chunk_len / columns % rows);
+            output.fill(zero[0]);
+            for (source, target) in x.chunks_exact(columns).zip(output.chunks_exact_mut(columns)) {
+                let edge = (first_edge + row as i64).clamp(0, columns as i64) as usize;
+                let kept = if upper { edge..columns } else { 0..edge };
+                copy_run(&source[kept.clone()], &mut target[kept]);
+                row = if row + 1 < rows { row + 1 } else { 0 };
+            }
+            Ok(())
+        })
     }
-    Ok(())
 }
 
 pub(crate) fn launch(
