@@ -1,8 +1,10 @@
 //! `max_pool_with_indices`, and `max_unpool`, which undoes it.
 
+use std::hint::select_unpredictable;
+
 use super::bad_argument;
-use super::pool::{self, Pooling, for_each_tap, window_at};
-use super::window::{Window, check_list, split_shape};
+use super::pool::{self, Pooling, Rows};
+use super::window::{Axis, Window, check_list, split_shape};
 use crate::prelude::*;
 use crate::shape::Dims;
 use crate::{Error, ErrorKind};
@@ -46,24 +48,46 @@ pub(crate) fn cpu<T: Number>(
     Ok(())
 }
 
-/// Writes the row-major position of each window's greatest element. `f64` holds every dtype of the op.
+/// Writes the row-major position of each window's greatest element. `f32` holds every other dtype of the op.
 fn find_greatest(cpu: &Cpu, x: AnyView<'_>, pooling: Pooling<'_>, indices: &mut [i64]) -> Result<()> {
-    let (axes, wide) = (pooling.axes(x.shape())?, x.converted(cpu, DType::F64)?);
-    let x = wide.view()?.typed::<f64>()?.contiguous(cpu)?;
-    let windows: usize = axes.iter().map(|axis| axis.output).product();
-    let cost = axes.iter().fold(windows, |cost, axis| cost.saturating_mul(axis.kernel));
-    cpu.for_each_chunk(indices, windows, cost, |plane, indices| {
-        for (position, slot) in indices.iter_mut().enumerate() {
-            let mut best = None::<usize>;
-            for_each_tap(&axes, &window_at(&axes, position), plane, &mut |at| {
-                if best.is_none_or(|best| x[at] > x[best] || (x[at].is_nan() && !x[best].is_nan())) {
-                    best = Some(at);
+    let axes = pooling.axes(x.shape())?;
+    match x.dtype() {
+        _ if indices.is_empty() => Ok(()),
+        DType::F64 => search::<f64>(cpu, &x.contiguous_as(cpu)?, &axes, indices),
+        _ => search::<f32>(cpu, &x.contiguous_as(cpu)?, &axes, indices),
+    }
+}
+
+fn search<E: Float>(cpu: &Cpu, x: &[E], axes: &[Axis], indices: &mut [i64]) -> Result<()> {
+    let (across, outer) = axes.split_last().expect("there is a spatial axis");
+    let cost = axes.iter().fold(across.output, |cost, axis| cost.saturating_mul(axis.kernel));
+    let chunk = (4096 / cost).max(1);
+    cpu.for_each_chunk(indices, chunk * across.output, cost.saturating_mul(4 * chunk), |index, indices| {
+        let mut rows = Rows::new(cpu, outer, index * chunk)?;
+        for indices in indices.chunks_exact_mut(across.output) {
+            let rows = rows.take();
+            for (window, slot) in indices.iter_mut().enumerate() {
+                let (taps, mut greatest, mut best) = (across.taps_inside(window), i64::MIN, -1);
+                for &row in rows {
+                    for tap in taps.clone() {
+                        let at = row as usize * across.input + across.position(window, tap) as usize;
+                        let rank = rank(x[at].cast());
+                        (greatest, best) =
+                            select_unpredictable(rank > greatest, (rank, at as i64), (greatest, best));
+                    }
                 }
-            });
-            *slot = best.map_or(-1, |best| best as i64);
+                *slot = best;
+            }
         }
         Ok(())
     })
+}
+
+/// An integer in the order of the floats, so that no branch depends on them. Zeros tie, and NaN is the greatest.
+#[inline(always)]
+fn rank(x: f64) -> i64 {
+    let (size, sign) = (x.abs().to_bits() as i64, x.to_bits() as i64 >> 63);
+    select_unpredictable(x.is_nan(), i64::MAX, (size ^ sign) - sign)
 }
 
 fn to_column_major(spatial: &[usize], indices: &mut [i64]) {

@@ -50,6 +50,7 @@ impl Axis {
     }
 
     /// How many taps of a window are in the input or its padding.
+    #[inline]
     pub fn padded_taps(&self, window: usize) -> usize {
         let padded = self.input.wrapping_add_signed(self.before + self.after);
         steps_inside((window * self.stride) as isize, self.dilation, self.kernel, padded).len()

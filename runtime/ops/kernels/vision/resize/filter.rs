@@ -11,6 +11,9 @@ pub(super) trait Real: Float + Add<Output = Self> + Mul<Output = Self> {}
 
 impl<E: Float + Add<Output = E> + Mul<Output = E>> Real for E {}
 
+/// About how many elements one thread takes at a time.
+const CHUNK: usize = 4096;
+
 #[derive(Clone, Copy)]
 pub(super) enum Kernel {
     Linear,
@@ -81,31 +84,45 @@ impl Filter {
         let taps =
             |index: usize| (spans[index][0] as usize, &weights[index * width..][..spans[index][1] as usize]);
 
+        // A chunk is long enough to pay for finding its place.
         if inner == 1 {
-            return cpu.for_each_chunk(
-                output,
-                axis.output,
-                axis.output.saturating_mul(4 * width),
-                |row, output| {
-                    let x = &x[row * axis.input..][..axis.input];
-                    for (index, slot) in output.iter_mut().enumerate() {
-                        let (first, weights) = taps(index);
-                        *slot = weights
-                            .iter()
-                            .zip(&x[first..])
-                            .fold(E::default(), |sum, (&weight, &x)| sum + weight * x);
+            let rows = CHUNK.div_ceil(axis.output);
+            let (len, spans, weights) = (rows * axis.output, &*spans, &weights[..]);
+            return cpu.for_each_chunk(output, len, len.saturating_mul(4 * width), move |chunk, output| {
+                let rows = x[chunk * rows * axis.input..].chunks_exact(axis.input);
+                for (x, output) in rows.zip(output.chunks_exact_mut(axis.output)) {
+                    for (index, (slot, &[first, count])) in output.iter_mut().zip(spans).enumerate() {
+                        *slot = match (&weights[index * width..][..count as usize], &x[first as usize..]) {
+                            (&[a, b], &[x, y, ..]) => a * x + b * y,
+                            (weights, x) => weights
+                                .iter()
+                                .zip(x)
+                                .fold(E::default(), |sum, (&weight, &x)| sum + weight * x),
+                        };
                     }
-                    Ok(())
+                }
+                Ok(())
+            });
+        }
+        let rows = CHUNK.div_ceil(inner);
+        cpu.for_each_chunk(output, rows * inner, (rows * inner).saturating_mul(width), |chunk, output| {
+            let (mut block, mut index) = (chunk * rows / axis.output, chunk * rows % axis.output);
+            cpu.autovectorize(
+                #[inline(always)]
+                || {
+                    for row in 0..output.len() / inner {
+                        let (first, weights) = taps(index);
+                        blend(
+                            weights,
+                            &x[(block * axis.input + first) * inner..],
+                            inner,
+                            &mut output[row * inner..],
+                        );
+                        (block, index) =
+                            if index + 1 < axis.output { (block, index + 1) } else { (block + 1, 0) };
+                    }
                 },
             );
-        }
-        cpu.for_each_chunk(output, inner, inner.saturating_mul(width), |row, output| {
-            let (first, weights) = taps(row % axis.output);
-            let x = &x[(row / axis.output * axis.input + first) * inner..];
-            output.iter_mut().zip(x).for_each(|(slot, &x)| *slot = weights[0] * x);
-            for (tap, &weight) in weights.iter().enumerate().skip(1) {
-                output.iter_mut().zip(&x[tap * inner..]).for_each(|(slot, &x)| *slot = *slot + weight * x);
-            }
             Ok(())
         })
     }
@@ -161,5 +178,25 @@ impl Filter {
         let start = weights.iter().position(|&weight| weight != 0.0).unwrap_or(0);
         let end = weights.iter().rposition(|&weight| weight != 0.0).unwrap_or(0);
         (first as usize + start, &weights[start..=end])
+    }
+}
+
+/// Writes the weighted sum of rows of `len` to the start of `output`. It may write over a few more elements.
+#[inline(always)]
+fn blend<E: Real>(weights: &[E], x: &[E], len: usize, output: &mut [E]) {
+    const RUN: usize = 8;
+    let (mut done, last) = (0, (weights.len() - 1) * len);
+    while done < len && done + RUN <= output.len().min(x.len() - last) {
+        let run = |tap: usize| *x[tap * len + done..].first_chunk::<RUN>().expect("it is checked above");
+        let mut sums = run(0).map(|x| weights[0] * x);
+        for (tap, &weight) in weights.iter().enumerate().skip(1) {
+            sums.iter_mut().zip(run(tap)).for_each(|(sum, x)| *sum = *sum + weight * x);
+        }
+        output[done..][..RUN].copy_from_slice(&sums);
+        done += RUN;
+    }
+    for column in done..len {
+        let terms = weights.iter().enumerate().map(|(tap, &weight)| weight * x[tap * len + column]);
+        output[column] = terms.reduce(E::add).expect("there is a weight");
     }
 }
