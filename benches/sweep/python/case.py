@@ -30,6 +30,8 @@ class Input:
         return (*self.shape[:-1], 2 * self.shape[-1]) if self.layout == "stepped" else self.shape
 
     def __str__(self) -> str:
+        if self.low == self.high:
+            return f"={self.low}"
         return "x".join(map(str, self.shape or ["scalar"])) + (
             "" if self.layout == "dense" else f" {self.layout}"
         )

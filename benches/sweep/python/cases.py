@@ -116,6 +116,10 @@ def elementwise() -> Iterator[Case]:
                 inputs += [Input(dtype, rest, *bounds) for bounds in ranges[1:]]
                 node = NODES.get(op) if first in (small, medium) and order == "dense" else None
                 yield Case("elementwise", op, dtype, inputs, function, node=node)
+    # PyTorch has shorter formulas for these exponents, when they are numbers.
+    for dtype, exponent in product(FLOATS, (0.5, 2, 3)):
+        inputs = [Input(dtype, (331, 773), *POSITIVE), Input(dtype, (), exponent, exponent)]
+        yield Case("elementwise", "pow", dtype, inputs, partial(lambda x, _, y: x.pow(y), y=exponent))
 
 
 def casts() -> Iterator[Case]:

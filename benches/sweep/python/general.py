@@ -153,6 +153,13 @@ def pooled(dtype: str, shape: Shape, size: int, stride: int, pad: int) -> Iterat
         yield case("lp_pool", lambda x: F.lp_pool2d(x, 2, size, stride))
 
 
+def normalized(dtype: str, shape: Shape) -> Case:
+    inputs = [Input(dtype, shape)] + [Input(dtype, shape[1:2], 1, 2)] * 4
+    return Case(
+        "norms", "batch_norm", dtype, inputs, lambda x, a, b, mean, var: F.batch_norm(x, mean, var, a, b)
+    )
+
+
 def per_image(dtype: str, shape: Shape) -> Iterator[Case]:
     x, (height, width) = Input(dtype, shape), shape[2:]
     modes = [("nearest", "nearest-exact"), ("linear", "bilinear"), ("cubic", "bicubic")]
@@ -160,10 +167,7 @@ def per_image(dtype: str, shape: Shape) -> Iterator[Case]:
         attributes = {"sizes": sizes, "axes": [2, 3], "mode": mode, "nearest_mode": "round_prefer_ceil"}
         resize = partial(F.interpolate, size=sizes, mode=theirs)
         yield Case("pool and resize", "resize", dtype, [x], resize, attributes)
-    inputs = [x] + [Input(dtype, shape[1:2], 1, 2)] * 4
-    yield Case(
-        "norms", "batch_norm", dtype, inputs, lambda x, a, b, mean, var: F.batch_norm(x, mean, var, a, b)
-    )
+    yield normalized(dtype, shape)
     yield Case("norms", "local_response_norm", dtype, [x], lambda x: F.local_response_norm(x, 5), {"size": 5})
     plane = (1, 1, prod(shape[:3]), width)
     inputs = [Input(dtype, plane), Input("i64", plane, distinct=True)]
@@ -193,6 +197,8 @@ def vision() -> Iterator[Case]:
         for window in [(2, 2, 0), (3, 2, 1), (3, 1, 1), (7, 7, 0)]:
             yield from pooled(dtype, shape, *window)
         yield from per_image(dtype, shape)
+    for dtype in FLOATS:
+        yield normalized(dtype, (509, 257))
     layers: list[tuple[Shape, int, int, int, int]] = [
         ((1, 2, 7, 9), 3, 3, 1, 1),
         ((1, 3, 149, 151), 16, 3, 2, 1),
