@@ -82,7 +82,10 @@ fn a_vector_is_a_row_on_the_left_and_a_column_on_the_right() {
 }
 
 /// Sizes past the block limits of each way to multiply, with edges that fill no tile.
-const LARGE: [[usize; 3]; 9] = [
+const LARGE: [[usize; 3]; 12] = [
+    [201, 260, 259],
+    [5, 600, 141],
+    [16, 300, 259],
     [1, 530, 301],
     [3, 259, 270],
     [7, 530, 131],
@@ -123,6 +126,12 @@ fn large_products_of_f32() {
 #[test]
 fn large_products_of_f64() {
     check_large(DType::F64);
+}
+
+#[test]
+fn large_products_of_half_types() {
+    check_large(DType::F16);
+    check_large(DType::BF16);
 }
 
 #[test]

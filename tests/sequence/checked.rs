@@ -54,6 +54,22 @@ fn check_of(op: &'static OpDef) -> Option<Check<'static>> {
                 let zeros = [2, 3].map(|index| call.inputs.get(index));
                 Ok(vec![quantized::exact_product(&call.inputs[0], &call.inputs[1], zeros)?])
             }),
+        "linear_integer" => Check::new(op)
+            .inputs(|sample| {
+                let b = sample.tensor_of(DType::I8, [5, size(sample)])?;
+                let (weight, zeros) =
+                    ops::pack_integer_weight(&b, Some(&sample.tensor_of(DType::I8, [size(sample)])?))?;
+                let (scale, bias) =
+                    (sample.tensor_of(DType::F32, [size(sample)])?, sample.tensor_of(DType::F32, [])?);
+                Ok(vec![sample.tensor([2, 5])?, sample.tensor([])?, weight, zeros, scale, bias])
+            })
+            .reference(|call| {
+                let [x, x_zero, weight, zeros, scale, bias] = &call.inputs[..] else { unreachable!() };
+                let b = weight.permute([1, 3, 0, 2])?.reshape([6, 16 * weight.shape()[0]])?;
+                let b = b.narrow(0, 0, 5)?.narrow(1, 0, zeros.len())?;
+                let sums = quantized::exact_product(x, &b, [Some(x_zero), Some(zeros)])?;
+                Ok(vec![(sums.cast(scale.dtype())? * scale + bias)?])
+            }),
         "trilu" => Check::new(op)
             .inputs(|sample| Ok(vec![sample.tensor([3, size(sample)])?, Tensor::scalar(1i64)]))
             .reference(|call| {

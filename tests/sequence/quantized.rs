@@ -90,6 +90,87 @@ fn extremes_do_not_saturate_and_long_sums_wrap() {
     });
 }
 
+/// The names of the integer products that are left in a function.
+fn products_in(function: &Function) -> Result<Vec<&'static str>> {
+    let graph = function.optimize()?.0.main;
+    Ok(graph
+        .nodes()
+        .filter_map(|(_, node)| Some(node.kind().op()?.name()))
+        .filter(|name| name.ends_with("_integer"))
+        .collect())
+}
+
+fn small_weights(random: &mut Random, shape: [usize; 2]) -> Result<Tensor> {
+    let odds = random.pick(&[u32::MAX, 2000]);
+    Tensor::from_fn(shape, |_| if random.0.u32(..odds) == 0 { 127 } else { random.0.i8(-64..=64) })
+}
+
+#[test]
+fn packed_weights_are_exact_on_both_sides_of_saturation() {
+    at_each_level(|| {
+        for pair in
+            [[64i8, 64], [64, 65], [-64, -64], [-65, -64], [127, 1], [127, 2], [-128, 0], [-128, -128]]
+        {
+            let (weight, zeros) =
+                ops::pack_integer_weight(&Tensor::from_fn([6, 17], |at| pair[at / 17 % 2])?, None)?;
+            let found = ops::linear_integer(Tensor::full(255u8, [5, 6])?, 3, weight, zeros, 1.0, None)?;
+            assert_eq!(found.to_vec::<f32>()?, [3.0 * 252.0 * (f32::from(pair[0]) + f32::from(pair[1])); 85]);
+        }
+        Ok(())
+    });
+}
+
+#[test]
+fn a_constant_factor_is_packed_and_gives_the_same_bits() {
+    random_cases(80, |random| {
+        let [rows, depth, columns] = [&[0, 1, 5, 8, 200][..], &[0, 1, 7, 64, 515], &[1, 15, 16, 70, 130]]
+            .map(|sizes| random.pick(sizes));
+        let [left, right] = [(); 2].map(|()| random.pick(&BYTES));
+        let (x, b) = (
+            integers(random, left, &[rows, depth])?,
+            integers(random, right, &[depth, columns])?.contiguous()?,
+        );
+        // Weights within 64 take a faster loop, and one pair beyond that does not.
+        let b =
+            if right == DType::I8 && random.0.bool() { small_weights(random, [depth, columns])? } else { b };
+        let [b_zero, scale, bias] = [(); 3].map(|()| random.narrowed(&[1, columns]));
+        let (x_zero, b_zero) = (
+            random.maybe(|random| integers(random, left, &[]))?,
+            random.maybe(|random| integers(random, right, &b_zero))?,
+        );
+        let (scale, bias) =
+            (random.reals(DType::F32, &scale)?, random.maybe(|random| random.reals(DType::F32, &bias))?);
+        let dequantizes = random.0.bool();
+        let layer = |[x, scale]: [Tensor; 2]| {
+            let sums = ops::matmul_integer(x, &b, x_zero.as_ref(), b_zero.as_ref())?;
+            let product =
+                if dequantizes { ops::dequantize(sums, scale, 0) } else { scale * sums.cast(DType::F32)? }?;
+            bias.as_ref().map_or(Ok(product.clone()), |bias| bias + product)
+        };
+        let function = Function::trace([Arg::like(&x), Arg::like(&scale)], layer)?;
+        assert_eq!(products_in(&function)?, ["linear_integer"]);
+        let [found] = with_threads(3, || function.call([&x, &scale]))?;
+        let expected = layer([x, scale])?;
+        assert_eq!((found.shape(), found.to_bytes()?), (expected.shape(), expected.to_bytes()?));
+        Ok(())
+    });
+}
+
+#[test]
+fn a_product_that_is_scaled_by_rows_or_on_a_gpu_stays() -> Result<()> {
+    let b = Tensor::ones(DType::I8, [4, 4])?;
+    let scaled = |shape: [usize; 2]| {
+        let layer =
+            |[x, scale]: [Tensor; 2]| ops::matmul_integer(x, &b, None, None)?.cast(DType::F32)? * scale;
+        products_in(&Function::trace([Arg::new(DType::U8, [4, 4]), Arg::f32(shape)], layer)?)
+    };
+    assert_eq!((scaled([1, 4])?, scaled([4, 1])?), (vec!["linear_integer"], vec!["matmul_integer"]));
+    let on_gpu =
+        Context::builder().simulated_gpus(1).build()?.enter(|| with_device("gpu", || scaled([1, 4])))?;
+    assert_eq!(on_gpu, ["matmul_integer"]);
+    Ok(())
+}
+
 #[test]
 fn linear_quantisation_per_tensor_axis_and_block() {
     random_cases(90, |random| {

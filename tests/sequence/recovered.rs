@@ -140,3 +140,22 @@ fn attention() -> Result<()> {
     assert_eq!(recovered(DType::F32, [lower; 3], shared)?, "add matmul matmul softmax");
     Ok(())
 }
+
+#[test]
+fn a_lookup_by_one_hot_rows() -> Result<()> {
+    let table = Tensor::from_fn([4, 3], |at| at as f32 + 0.5)?;
+    let lookup = |classes: [i32; 4], table: &Tensor, selects: bool| {
+        recovered(DType::F32, [&[7, 9, 1]], |[x]| {
+            // Some are no class.
+            let is_hot = ops::equal(Tensor::from_slice(&classes), mul(x, 3.0)?.cast(DType::I32)?)?;
+            let [one, zero] = [1.0f32, 0.0].map(Tensor::scalar);
+            matmul(if selects { select(is_hot, one, zero) } else { is_hot.cast(DType::F32) }?, table)
+        })
+    };
+    for selects in [false, true] {
+        assert!(lookup([0, 1, 2, 3], &table, selects)?.contains("gather"));
+        assert!(!lookup([0, 1, 3, 2], &table, selects)?.contains("gather"));
+    }
+    assert!(!lookup([0, 1, 2, 3], &ops::exp(mul(&table, 10.0)?)?, false)?.contains("gather"));
+    Ok(())
+}

@@ -146,3 +146,11 @@ fn a_transposed_convolution_of_several_blocks() -> Result<()> {
         check_transposed(&mut Random::new(2), &Slide::plain(&[3, 3], 2, 1), &[1, 2, 31, 33], 7, 1)
     })
 }
+
+#[test]
+fn an_infinite_weight_of_a_transposed_convolution_meets_no_padding() -> Result<()> {
+    let (x, weight) = (Tensor::ones(DType::F32, [1, 1, 2])?, Tensor::from_vec(vec![f32::INFINITY, 1.0], [1, 1, 2])?);
+    let found = ops::conv_transpose(x, weight, None, &[], &[], &[], 1, "NOTSET", &[], &[])?;
+    assert_eq!(found.to_vec::<f32>()?, [f32::INFINITY, f32::INFINITY, 1.0]);
+    Ok(())
+}

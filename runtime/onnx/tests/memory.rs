@@ -51,7 +51,11 @@ fn a_dropped_model_leaves_nothing() -> Result<()> {
         let [_, before] = use_a_model(0)?;
         for name in 1..4 {
             let [during, after] = use_a_model(name)?;
-            assert!(during - before >= 360_000 && after == before, "{before}, {during}, {after}");
+            // The weight is there once, though the plan reads it transposed.
+            assert!(
+                (360_000..720_000).contains(&(during - before)) && after == before,
+                "{before}, {during}, {after}"
+            );
         }
         Ok(())
     })

@@ -6,6 +6,7 @@ use std::collections::hash_map::Entry;
 use super::search::{Search, replace};
 use crate::graph::ir::{NodeKind, ValueId};
 use crate::graph::pass::{Changed, PassContext};
+use crate::memory::Slab;
 use crate::staging::quietly;
 use crate::{Device, Result, Tensor, ops, pass};
 
@@ -15,6 +16,7 @@ use crate::{Device, Result, Tensor, ops, pass};
 #[pass(name = "pack-integer-weights", stage = post_placement, phase = 10)]
 fn pack_integer_weights(cx: &mut PassContext) -> Result<Changed> {
     let (graph, mut packed, mut changed) = (&mut *cx.graph, HashMap::new(), false);
+    let mut slab = Slab::default();
     // From the results upwards, so that a bias is found before the product alone is.
     for root in graph.order()?.into_iter().rev() {
         let is_on_host =
@@ -25,8 +27,11 @@ fn pack_integer_weights(cx: &mut PassContext) -> Result<Changed> {
         let constant = |value| graph.constant(value).expect("the search has checked it");
         let (weight, zero_points) = &*match packed.entry((found.b, found.b_zero)) {
             Entry::Occupied(known) => known.into_mut(),
-            Entry::Vacant(new) => new
-                .insert(quietly(|| ops::pack_integer_weight(constant(found.b), found.b_zero.map(constant)))?),
+            Entry::Vacant(new) => {
+                let (b, b_zero) = (constant(found.b), found.b_zero.map(constant));
+                let (weight, zero_points) = quietly(|| ops::pack_integer_weight(b, b_zero))?;
+                new.insert((slab.keep(&weight)?, zero_points))
+            }
         };
         let inputs =
             [Some(found.x), found.x_zero, Some(found.scale), found.bias].map(|own| own.unwrap_or(found.x));

@@ -91,3 +91,18 @@ pub fn set_pool_limit(bytes: usize) {
     pool.limit = bytes;
     pool.shrink_to(bytes);
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::memory::Buffer;
+
+    #[test]
+    fn large_buffers_of_many_sizes_leave_few_behind() {
+        for step in (8..=64).chain((8..=64).rev()).cycle().take(500) {
+            assert!(Buffer::pooled(step * LARGE / 8).unwrap().data().addr().is_multiple_of(64));
+        }
+        // One of each size would be 46 times `LARGE`.
+        assert!(pooled_bytes() < 20 * LARGE, "{}", pooled_bytes());
+    }
+}

@@ -17,6 +17,7 @@ fn minilm() -> Result<()> {
     for model in ["minilm", "minilm-int8"] {
         assert_eq!(counts(model, ["layer_norm", "attention", "erf", "softmax", "mean"])?, [13, 6, 0, 0, 0]);
     }
+    assert_eq!(counts("minilm-int8", ["linear_integer", "matmul_integer"])?, [36, 0]);
     Ok(())
 }
 
@@ -24,6 +25,6 @@ fn minilm() -> Result<()> {
 #[ignore = "needs the real models"]
 fn ocr_and_magika() -> Result<()> {
     assert_eq!(counts("ocr-rec", ["layer_norm", "attention", "clamp", "sqrt"])?, [5, 2, 0, 0]);
-    assert_eq!(counts("magika", ["tanh"])?, [0]);
+    assert_eq!(counts("magika", ["tanh", "equal", "gather"])?, [0, 0, 1]);
     Ok(())
 }

@@ -8,6 +8,7 @@ mod inputs;
 mod manual;
 mod shapes;
 mod vision;
+mod weights;
 #[path = "../../../../tests/onnx/writer.rs"]
 mod writer;
 

@@ -42,6 +42,14 @@ fn serial<E: Term>(
 ) -> Result<()> {
     let Product { routines, a, b, base, finish } = product;
     let ([rows, depth], columns) = (a.shape(), b.shape()[1]);
+    let whole = columns - columns % routines.wide.width;
+    if is_streamed && whole < columns {
+        // The last columns are packed, which would cost too much a few rows at a time.
+        if whole > 0 {
+            serial(product.columns(0..whole), true, cpu, output.columns(0..whole))?;
+        }
+        return serial(product.columns(whole..columns), false, cpu, output.columns(whole..columns));
+    }
     let row_bytes = b.strides()[0].wrapping_mul(size_of::<E>() as isize);
     let is_scattered =
         !b.has_adjacent_rows() || (rows >= PACKING_ROWS && row_bytes.unsigned_abs() > FAR_BYTES);

@@ -20,10 +20,11 @@ const MAX_DEPTH: usize = 1 << 14;
 /// A `b` of up to this many bytes stays in a cache, and then needs none of the library's blocking.
 pub(super) const CACHED_BYTES: usize = 256 << 10;
 
-/// Up to this many rows, packing a large `b` costs more than it gains: if its columns are slices,
-const FEW_ROWS: usize = 256;
-/// and if its rows are.
-const VERY_FEW_ROWS: usize = 8;
+/// Transposing `a` and the output once costs less than packing `b` for every this many rows.
+const ROWS_PER_PACKING: usize = 128;
+
+/// Up to this many rows, packing a large `b` whose rows are slices costs more than it gains.
+const FEW_ROWS: usize = 8;
 
 /// What is done to each run of complete sums, while it is still in a cache.
 #[derive(Clone, Copy)]
@@ -73,7 +74,7 @@ impl<E: Term> Product<'_, E> {
         let has_adjacent_columns = self.b.transposed().has_adjacent_rows() && depth > 1;
         // Transposing `a` and the output must be less work than transposing `b`.
         let is_mostly_b =
-            rows <= FEW_ROWS && rows.saturating_mul(depth + columns) < depth.saturating_mul(columns);
+            rows.min(ROWS_PER_PACKING).saturating_mul(depth + columns) < depth.saturating_mul(columns);
         let lanes = self.routines.narrow.width;
         // The longer the dots are, the less it costs to sum their lanes.
         let most_dots =
@@ -98,7 +99,7 @@ impl<E: Term> Product<'_, E> {
 
     /// Whether `b` is best read once, nearly in the order of its rows.
     pub fn streams_rows(&self) -> bool {
-        !self.is_cached() && self.b.has_adjacent_rows() && self.a.shape()[0] <= VERY_FEW_ROWS
+        !self.is_cached() && self.b.has_adjacent_rows() && self.a.shape()[0] <= FEW_ROWS
     }
 
     /// Computes one column as one row, which fills the lanes.

@@ -1,4 +1,4 @@
-//! Few rows against a large `b` whose columns are slices, as the weight of a linear layer is.
+//! Rows against a large `b` whose columns are slices, as the weight of a linear layer is.
 //!
 //! Packing such a `b` would cost more than the product. So this computes `bᵀ aᵀ`: the rows of `a`
 //! lie across the lanes, and `b` is read once, in order and in place, while what follows is fetched.
@@ -19,8 +19,17 @@ const COLUMNS: usize = 48;
 /// With several panels, this many columns pass over one before the next, so that it stays in the first-level cache.
 const GROUP: usize = 24;
 
+/// The most rows in one pass over `b`. Their panels stay in the second-level cache, or come from the third.
+const ROWS: usize = 192;
+
 /// The base is not the output.
-pub(super) fn run<E: Term>(product: Product<'_, E>, cpu: &Cpu, output: MatrixMut<'_, E>) -> Result<()> {
+pub(super) fn run<E: Term>(product: Product<'_, E>, cpu: &Cpu, mut output: MatrixMut<'_, E>) -> Result<()> {
+    let rows = product.a.shape()[0];
+    let step = rows.div_ceil(rows.div_ceil(ROWS)).next_multiple_of(product.routines.wide.width);
+    runs(rows, step).try_for_each(|block| pass(product.rows(block.clone()), cpu, output.rows(block)))
+}
+
+fn pass<E: Term>(product: Product<'_, E>, cpu: &Cpu, output: MatrixMut<'_, E>) -> Result<()> {
     let Product { routines, a, b, base, finish } = product;
     let ([rows, depth], width) = (a.shape(), routines.wide.width);
     let mut packed = cpu.scratch::<E>(rows.next_multiple_of(width) * depth)?;

@@ -10,8 +10,8 @@ use std::ops::Range;
 
 use bytemuck::cast;
 
-use super::portable;
-use super::product::{Bytes, Loops, NarrowPairs, PANEL, PANELS, Pairs, STRIP};
+use super::product::{Bytes, Loops, NarrowPairs, PANEL, PANELS, Pairs, STRIP, Sums};
+use super::{avx2_bytes, portable};
 use crate::simd::{SimdLevel, prefetch};
 
 /// How many rows ahead of the one that is packed `b` is fetched. The processor does not follow a stride this long.
@@ -28,6 +28,10 @@ pub(super) fn loops(level: SimdLevel) -> Option<Loops> {
         widen: |narrow, zeros, packed| unsafe { widen(narrow, zeros, packed) },
         // SAFETY: as above.
         multiply: |a, stride, panel, sums, index| unsafe { multiply(a, stride, panel, sums, index) },
+        // SAFETY: as above.
+        multiply_bytes: Some(|a, part, spare, sums, index| unsafe {
+            avx2_bytes::multiply(a, part, spare, sums, index)
+        }),
     })
 }
 
@@ -73,13 +77,7 @@ fn pack(b: Bytes<'_>, rows: Range<usize>, column: usize, packed: &mut [Pairs]) {
 }
 
 #[target_feature(enable = "avx2")]
-fn multiply(
-    a: &[[i16; 2]],
-    stride: usize,
-    panel: &[Pairs],
-    sums: &mut [[[i32; PANEL]; PANELS]],
-    index: usize,
-) {
+fn multiply(a: &[[i16; 2]], stride: usize, panel: &[Pairs], sums: &mut [Sums], index: usize) {
     let mut done = 0;
     while done < sums.len() {
         let (a, sums) = (&a[done * stride..], &mut sums[done..]);
@@ -98,7 +96,7 @@ fn tile<const ROWS: usize>(
     a: &[[i16; 2]],
     stride: usize,
     panel: &[Pairs],
-    sums: &mut [[[i32; PANEL]; PANELS]],
+    sums: &mut [Sums],
     index: usize,
 ) -> usize {
     let (mut rows, mut totals) = ([&a[..0]; ROWS], [cast::<_, [__m256i; 2]>([0i32; PANEL]); ROWS]);

@@ -1,10 +1,13 @@
 //! `matmul_integer`, its form for a [`packed`] weight, and the plain functions around the quantising ops.
 //!
 //! The zero points are taken off while the operands are packed as `i16`, where every difference
-//! fits. Pairs of their products are then summed in `i32`, so nothing saturates.
+//! fits. Pairs of their products are then summed in `i32`, so nothing saturates. Where the weights are small
+//! enough for that too, bytes are multiplied as they are.
 
 #[cfg(target_arch = "x86_64")]
 mod avx2;
+#[cfg(target_arch = "x86_64")]
+mod avx2_bytes;
 pub(crate) mod linear;
 pub(crate) mod packed;
 mod portable;

@@ -17,17 +17,29 @@ pub fn pack_integer_weight(b: &Tensor, zero_point: Option<&Tensor>) -> Result<(T
         };
         super::shape(&[depth], b.shape(), None, zero_point.map(Tensor::shape))?;
         let zeros = zero_point.map_or_else(|| Tensor::zeros(b.dtype(), []), |zeros| Ok(zeros.clone()))?;
-        // Taking 128 off both leaves their difference as it is.
-        let signed = |x: &Tensor| {
-            if x.dtype() == DType::U8 { ops::sub(x, 128)?.cast(DType::I8) } else { Ok(x.clone()) }
-        };
-        let [panels, pairs] = [columns.div_ceil(PANEL), depth.div_ceil(2)];
-        let padding = [0, 0, 2 * pairs - depth, PANEL * panels - columns].map(|count| count as i64);
-        let weight =
-            ops::pad(signed(b)?, 0, &padding)?.reshape([pairs, 2, panels, PANEL])?.permute([2, 0, 3, 1])?;
-        Ok((weight.contiguous()?, signed(&zeros)?.expand([1, columns])?.reshape([columns])?.contiguous()?))
+        // Taking 128 off unsigned weights and their zero points leaves the differences as they are.
+        let (flip, zeros) = (!flip(b.dtype()) & 0x80, zeros.expand([1, columns])?.to_bytes()?);
+        let zeros: Vec<_> = zeros.into_iter().map(|zero| (zero ^ flip) as i8).collect();
+        let (mut weight, b) = (Tensor::zeros(DType::I8, packed_shape(depth, columns))?, b.to_bytes()?);
+        let panels = weight.as_mut_slice::<i8>()?.as_chunks_mut::<{ 2 * PANEL }>().0;
+        for (pair, rows) in b.chunks(2 * columns.max(1)).enumerate() {
+            // An odd depth ends with its last row again, which the product ignores.
+            let [first, second] =
+                [0, rows.len() - columns].map(|start| rows[start..][..columns].chunks(PANEL));
+            for (panel, (first, second)) in first.zip(second).enumerate() {
+                let slots = panels[panel * depth.div_ceil(2) + pair].as_chunks_mut().0;
+                for (slot, (first, second)) in slots.iter_mut().zip(first.iter().zip(second)) {
+                    *slot = [(first ^ flip) as i8, (second ^ flip) as i8];
+                }
+            }
+        }
+        Ok((weight, Tensor::from_slice(&zeros)))
     };
     pack().map_err(|error| error.in_op("pack_integer_weight"))
+}
+
+fn packed_shape(inputs: usize, outputs: usize) -> [usize; 4] {
+    [outputs.div_ceil(PANEL), inputs.div_ceil(2), PANEL, 2]
 }
 
 pub(crate) fn shape(
@@ -43,7 +55,7 @@ pub(crate) fn shape(
             "`x` is {x:?} and `zero_points` is {zero_points:?}, but they must be [.., inputs] and [outputs]"
         )));
     };
-    let packed = [outputs.div_ceil(PANEL), depth.div_ceil(2), PANEL, 2];
+    let packed = packed_shape(depth, outputs);
     if weight != packed {
         return Err(Error::shape(format!(
             "`weight` is {weight:?}, but for {depth} inputs and {outputs} outputs it must be {packed:?}; make it \

@@ -2,10 +2,10 @@
 
 use std::ops::Range;
 
-use super::product::{Bytes, Loops, NarrowPairs, PANEL, PANELS, Pairs, STRIP};
+use super::product::{Bytes, Loops, NarrowPairs, PANEL, PANELS, Pairs, STRIP, Sums};
 use crate::simd::prefetch;
 
-pub(super) const LOOPS: Loops = Loops { pack_left, pack, widen, multiply };
+pub(super) const LOOPS: Loops = Loops { pack_left, pack, widen, multiply, multiply_bytes: None };
 
 #[inline(always)]
 pub(super) fn pack_left(a: Bytes<'_>, stride: usize, packed: &mut [i16]) {
@@ -47,13 +47,7 @@ pub(super) fn pack(b: Bytes<'_>, rows: Range<usize>, column: usize, packed: &mut
     }
 }
 
-fn multiply(
-    a: &[[i16; 2]],
-    stride: usize,
-    panel: &[Pairs],
-    sums: &mut [[[i32; PANEL]; PANELS]],
-    index: usize,
-) {
+fn multiply(a: &[[i16; 2]], stride: usize, panel: &[Pairs], sums: &mut [Sums], index: usize) {
     for (row, sums) in a.chunks(stride).zip(sums) {
         let mut totals = sums[index];
         for (left, pairs) in row.iter().zip(panel) {

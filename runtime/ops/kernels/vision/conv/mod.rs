@@ -201,13 +201,23 @@ impl Call<'_> {
         let geometry = &self.attributes.geometry(x.shape(), weight.shape())?;
         let (x, weight) = (x.typed::<E>()?.contiguous(cpu)?, weight.typed::<E>()?.contiguous(cpu)?);
         let layer = Layer { geometry, loops, weight: &weight, bias: bias.as_deref(), finish };
-        if self.attributes.transposed.is_some() {
-            transposed::run(layer, cpu, &x, output)
-        } else if patches::suits(layer) {
-            patches::run(layer, cpu, &x, output)
-        } else {
-            direct::run(layer, cpu, &x, output)
+        if self.attributes.transposed.is_none() {
+            return slide(layer, cpu, &x, output);
         }
+        let Some(geometry) = &transposed::as_plain(layer) else {
+            return transposed::run(layer, cpu, &x, output);
+        };
+        let mut turned = cpu.scratch::<E>(weight.len())?;
+        transposed::turn(geometry, &weight, &mut turned);
+        slide(Layer { geometry, weight: &turned, ..layer }, cpu, &x, output)
+    }
+}
+
+fn slide<E: Term + Float>(layer: Layer<'_, E>, cpu: &Cpu, x: &[E], output: &mut [E]) -> Result<()> {
+    if patches::suits(layer) {
+        patches::run(layer, cpu, x, output)
+    } else {
+        direct::run(layer, cpu, x, output)
     }
 }
 

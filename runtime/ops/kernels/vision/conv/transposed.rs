@@ -12,6 +12,7 @@ use super::{Layer, fill_with_bias, for_each_image};
 use crate::kernels::matmul::matrix::{Base, Matrix, MatrixMut, runs};
 use crate::kernels::matmul::product::Product;
 use crate::kernels::matmul::routines::Term;
+use crate::kernels::vision::window::Axis;
 use crate::prelude::*;
 
 /// About how many rows a product has: the taps of a few output channels.
@@ -19,6 +20,37 @@ const ROWS: usize = 24;
 
 /// The elements of `x` and of the taps that one product has, unless it would be narrower than a tile.
 const BLOCK: usize = 24 << 10;
+
+/// The plain convolution that gives the same result with [`turn`]ed weights, if there is one.
+pub(super) fn as_plain<E: Float>(Layer { geometry, weight, .. }: Layer<'_, E>) -> Option<Geometry> {
+    let axes = geometry.axes.map(|axis| {
+        let reach = ((axis.kernel - 1) * axis.dilation) as isize;
+        Axis {
+            input: axis.output,
+            output: axis.input,
+            before: reach - axis.before,
+            after: reach - axis.after,
+            ..axis
+        }
+    });
+    // Its padding would turn an infinite weight into NaN.
+    let is_finite = || weight.iter().fold(true, |all, weight| all & weight.cast::<f64>().is_finite());
+    (axes.iter().all(|axis| axis.stride == 1 && axis.before.min(axis.after) >= 0) && is_finite())
+        .then_some(Geometry { axes, ..*geometry })
+}
+
+/// Swaps the input and output channels of each group, and reverses each window.
+pub(super) fn turn<E: Copy>(geometry: &Geometry, weight: &[E], turned: &mut [E]) {
+    let (&Geometry { inputs, outputs, .. }, taps) = (geometry, geometry.taps());
+    for (filter, windows) in turned.chunks_exact_mut(inputs * taps).enumerate() {
+        let first = filter / outputs * inputs * outputs + filter % outputs;
+        for (window, source) in
+            windows.chunks_exact_mut(taps).zip(weight[first * taps..].chunks(outputs * taps))
+        {
+            window.iter_mut().zip(source[..taps].iter().rev()).for_each(|(slot, &tap)| *slot = tap);
+        }
+    }
+}
 
 pub(super) fn run<E: Term>(layer: Layer<'_, E>, cpu: &Cpu, x: &[E], output: &mut [E]) -> Result<()> {
     let Layer { geometry, loops, weight, bias, finish } = layer;
