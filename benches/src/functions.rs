@@ -8,22 +8,22 @@ use opsmith::graph::pass::Config;
 use opsmith::prelude::*;
 use peers::{Prepared, Result as Outcome};
 
-use crate::cases::TOLERANCE;
+use crate::in_checkout;
 use crate::model::Model;
 use crate::ours::{long_chain, run};
-use crate::table::duration;
-use crate::timing::measure;
+use crate::table::{Choice, TOLERANCE, duration, verdict};
+use crate::timing::{check, measure, ready};
 
 /// The seconds per call of two ways to do one thing.
 fn pair(first: Prepared, second: Prepared) -> Outcome<[f64; 2]> {
-    let runners = [first?, second?].into_iter().flatten().map(|runner| ("a function", runner)).collect();
-    let times = measure(runners, TOLERANCE)?;
+    let mut runners = ready([("the function", first), ("the eager call", second)])?;
+    check(&mut runners, TOLERANCE)?;
+    let times = measure(runners)?;
     Ok([times[0].1, times[1].1])
 }
 
 fn row(name: &str, [traced, eager]: [f64; 2], target: Option<(&str, bool)>) {
-    let verdict =
-        target.map(|(text, is_met)| format!("{text}: {}", if is_met { "met" } else { "**missed**" }));
+    let verdict = target.map(|(text, is_met)| verdict(text, is_met));
     let ratio = eager / traced;
     println!(
         "| {name} | {} | {} | {ratio:.2}x | {} |",
@@ -153,13 +153,10 @@ fn growth() -> Outcome<()> {
     Ok(())
 }
 
-pub fn print_table(model: &Path, is_chosen: impl Fn(&str) -> bool) -> Outcome<()> {
+pub fn print_table(is_chosen: Choice<'_>) -> Outcome<()> {
+    let model = || bert(&in_checkout("target/minilm"));
     let groups: [(&str, &dyn Fn() -> Outcome<()>); 4] =
-        [("nodes", &nodes), ("chains", &chains), ("model", &|| bert(model)), ("planning", &growth)];
-    let mut groups =
-        groups.into_iter().filter(|(name, _)| is_chosen(&format!("functions: {name}"))).peekable();
-    if groups.peek().is_some() {
-        println!("\n| work | traced | eager | ratio | target |\n|---|--:|--:|--:|---|");
-    }
-    groups.try_for_each(|(_, print)| print())
+        [("nodes", &nodes), ("chains", &chains), ("model", &model), ("planning", &growth)];
+    println!("| work | traced | eager | ratio | target |\n|---|--:|--:|--:|---|");
+    groups.into_iter().filter(|(name, _)| is_chosen(name)).try_for_each(|(_, print)| print())
 }

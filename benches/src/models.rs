@@ -1,82 +1,128 @@
 //! Whole ONNX models beside ONNX Runtime and rten, on the inputs of the conformance tests.
 
-use std::path::Path;
+use std::cell::OnceCell;
+use std::path::{Path, PathBuf};
 
 use opsmith::{DType, Tensor};
 use opsmith_onnx::Model;
 use opsmith_onnx::test_data::data_sets;
-use peers::python::Python;
 use peers::{Feed, Input, Prepared, Result};
 
-use crate::cases::{TOLERANCE, Target};
+use crate::limits::Demand;
 use crate::ours::run;
-use crate::table::Table;
+use crate::table::{Choice, Row, TOLERANCE, Table};
+use crate::{in_checkout, python};
 
-const ORT: &str = "ONNX Runtime";
+pub const ORT: &str = "ONNX Runtime";
 
-/// The row's name, the model's folder, which of its data sets, and the target.
-const ROWS: [(&str, &str, usize, Target); 10] = [
-    ("Silero VAD, one step of 576 samples", "silero", 1, (ORT, 2.0)),
-    ("MiniLM, 16 tokens", "minilm", 0, (ORT, 1.5)),
-    ("MiniLM, 128 tokens", "minilm", 1, (ORT, 1.15)),
-    ("MiniLM int8, 16 tokens", "minilm-int8", 0, (ORT, 1.0)),
-    ("MiniLM int8, 128 tokens", "minilm-int8", 1, (ORT, 1.0)),
-    ("Magika", "magika", 0, (ORT, 1.25)),
-    ("PP-OCR direction, 48x192", "ocr-cls", 0, (ORT, 1.0)),
-    ("PP-OCR recognition, 48x320", "ocr-rec", 0, (ORT, 1.0)),
-    ("PP-OCR detection, 320x320", "ocr-det", 0, (ORT, 1.0)),
-    (COLD, "minilm", 0, (ORT, 2.0)),
+/// The row's name, the model's folder, which of its data sets, and the target against ONNX Runtime.
+const ROWS: [(&str, &str, usize, Option<f64>); 15] = [
+    ("Silero VAD, one step of 576 samples", "silero", 1, Some(2.0)),
+    ("MiniLM, 16 tokens", "minilm", 0, Some(1.5)),
+    ("MiniLM, 128 tokens", "minilm", 1, Some(1.15)),
+    ("MiniLM int8, 16 tokens", "minilm-int8", 0, Some(1.0)),
+    ("MiniLM int8, 128 tokens", "minilm-int8", 1, Some(1.0)),
+    ("Magika", "magika", 0, Some(1.25)),
+    ("PP-OCR direction, 48x192", "ocr-cls", 0, Some(1.0)),
+    ("PP-OCR recognition, 48x320", "ocr-rec", 0, Some(1.0)),
+    ("PP-OCR detection, 320x320", "ocr-det", 0, Some(1.0)),
+    (COLD, "minilm", 0, Some(2.0)),
+    ("MiniLM, a padded batch", "minilm", 2, None),
+    ("MiniLM int8, a padded batch", "minilm-int8", 2, None),
+    ("PP-OCR direction, 3x48x100", "ocr-cls", 1, None),
+    ("PP-OCR recognition, 2x48x104", "ocr-rec", 1, None),
+    ("PP-OCR detection, 2x96x160", "ocr-det", 1, None),
 ];
 
 const COLD: &str = "MiniLM, from opening the file to the first result";
 
-fn feed((name, tensor): &(String, Tensor)) -> Result<Feed> {
-    let input = Input { shape: tensor.shape().to_vec(), values: tensor.cast(DType::F32)?.to_vec()? };
-    Ok(Feed { name: name.clone(), input, is_integer: !tensor.dtype().is_float() })
+pub type Inputs = Vec<(String, Tensor)>;
+
+pub fn path_of(model: &str) -> PathBuf {
+    in_checkout("target/onnx/models").join(model).join("model.onnx")
 }
 
-fn ours(path: &Path, loaded: Model, inputs: Vec<(String, Tensor)>, is_cold: bool) -> Prepared {
-    let path = path.to_owned();
-    let first = move |model: &Model| Ok(model.run(inputs.iter().map(|(name, x)| (name, x)))?[0].clone());
-    run(move || if is_cold { first(&opsmith_onnx::load(&path)?) } else { first(&loaded) })
+pub fn inputs_of(path: &Path, set: usize) -> Result<Inputs> {
+    Ok(data_sets(&path.with_file_name(""), &opsmith_onnx::load(path)?)?.swap_remove(set).inputs)
 }
 
-pub fn print_table(models: &Path, ort: &Python, is_chosen: impl Fn(&str) -> bool) -> Result<()> {
-    let mut table = Table::new(&["opsmith", ORT, "rten"]);
-    for (name, model, set, target) in ROWS.into_iter().filter(|row| is_chosen(&format!("models: {}", row.0)))
-    {
-        let (folder, is_cold) = (models.join(model), name == COLD);
-        let path = folder.join("model.onnx");
-        let loaded = opsmith_onnx::load(&path)?;
-        let inputs = data_sets(&folder, &loaded)?.swap_remove(set).inputs;
-        let feeds = inputs.iter().map(feed).collect::<Result<Vec<_>>>()?;
-        let prepared = vec![
-            ("opsmith", ours(&path, loaded, inputs, is_cold)),
-            (ORT, ort.model(&path, &feeds, is_cold)),
-            ("rten", peers::rten::model(&path, &feeds, is_cold)),
-        ];
-        // One activation that rounds the other way moves every later one.
-        let tolerance = if model.ends_with("int8") { 0.1 } else { TOLERANCE };
-        table.compare(name, prepared, &[target], tolerance)?;
+pub fn feeds(inputs: &Inputs) -> Result<Vec<Feed>> {
+    let feed = |(name, tensor): &(String, Tensor)| {
+        let input = Input { shape: tensor.shape().to_vec(), values: tensor.cast(DType::F32)?.to_vec()? };
+        Ok(Feed { name: name.clone(), input, is_integer: !tensor.dtype().is_float() })
+    };
+    inputs.iter().map(feed).collect()
+}
+
+pub fn first_output(model: &Model, inputs: &Inputs) -> opsmith::Result<Tensor> {
+    Ok(model.run(inputs.iter().map(|(name, x)| (name, x)))?[0].clone())
+}
+
+fn warm(model: Model, inputs: &Inputs) -> Prepared {
+    let inputs = inputs.clone();
+    run(move || first_output(&model, &inputs))
+}
+
+/// The pool is emptied too, or the next call would find its memory ready.
+fn cold(path: &Path, inputs: &Inputs) -> Prepared {
+    let (path, inputs) = (path.to_owned(), inputs.clone());
+    run(move || {
+        let output = first_output(&opsmith_onnx::load(&path)?, &inputs);
+        opsmith::memory::trim();
+        output
+    })
+}
+
+pub fn print_table(is_chosen: Choice<'_>) -> Result<()> {
+    let (mut table, ort) = (Table::new(&["opsmith", ORT, "rten"], is_chosen), OnceCell::new());
+    let ort = || ort.get_or_init(|| python(ORT)).as_ref().map_err(ToString::to_string);
+    for (name, model, set, target) in ROWS {
+        if !table.wants(name) {
+            continue;
+        }
+        let (path, is_cold) = (path_of(model), name == COLD);
+        let inputs = inputs_of(&path, set)?;
+        let feeds = feeds(&inputs)?;
+        let ours = || if is_cold { cold(&path, &inputs) } else { warm(opsmith_onnx::load(&path)?, &inputs) };
+        let demand = || {
+            let [products, bytes_read] = ort()?.demand(&path, &feeds)?;
+            Ok(if is_cold { Demand::default() } else { Demand { products, bytes_read, bytes_written: 0 } })
+        };
+        table.add(&Row {
+            name,
+            libraries: vec![
+                ("opsmith", &ours),
+                (ORT, &|| ort()?.model(&path, &feeds, is_cold)),
+                ("rten", &|| peers::rten::model(&path, &feeds, is_cold)),
+            ],
+            weighed: if is_cold { 0 } else { 3 },
+            demand: &demand,
+            targets: target.map(|ratio| (ORT, ratio)).as_slice(),
+            // One activation that rounds the other way moves every later one.
+            tolerance: if model.ends_with("int8") { 0.1 } else { TOLERANCE },
+        })?;
     }
     Ok(())
 }
 
 /// MiniLM with its softmax on the fallback, which also keeps its attention from being fused.
-pub fn print_fallback_table(models: &Path, is_chosen: impl Fn(&str) -> bool) -> Result<()> {
-    let (mut table, folder) = (Table::new(&["opsmith", "native"]), models.join("minilm"));
+pub fn print_fallback_table(is_chosen: Choice<'_>) -> Result<()> {
+    let (mut table, path) = (Table::new(&["opsmith", "native"], is_chosen), path_of("minilm"));
     for (set, tokens) in [16, 128].into_iter().enumerate() {
-        let (name, path) =
-            (format!("MiniLM, {tokens} tokens, softmax on the fallback"), folder.join("model.onnx"));
-        if is_chosen(&format!("fallback: {name}")) {
-            let native = opsmith_onnx::load(&path)?;
-            let (forced, inputs) =
-                (native.with_fallback_for("Softmax")?, data_sets(&folder, &native)?.swap_remove(set).inputs);
-            let prepared = vec![
-                ("opsmith", ours(&path, forced, inputs.clone(), false)),
-                ("native", ours(&path, native, inputs, false)),
-            ];
-            table.compare(&name, prepared, &[("native", 0.87)], TOLERANCE)?;
+        let name = &format!("MiniLM, {tokens} tokens, softmax on the fallback");
+        if table.wants(name) {
+            let (native, inputs) = (opsmith_onnx::load(&path)?, inputs_of(&path, set)?);
+            table.add(&Row {
+                name,
+                libraries: vec![
+                    ("opsmith", &|| warm(native.with_fallback_for("Softmax")?, &inputs)),
+                    ("native", &|| warm(native.clone(), &inputs)),
+                ],
+                weighed: 0,
+                demand: &|| Ok(Demand::default()),
+                targets: &[("native", 0.87)],
+                tolerance: TOLERANCE,
+            })?;
         }
     }
     Ok(())

@@ -1,25 +1,23 @@
-//! The rows of the table, with their targets.
+//! Single ops and short chains beside every peer: the rows, with their targets.
 
-use peers::{Input, Work};
+use std::cell::LazyCell;
 
-/// How many times as fast opsmith should be as a peer, or as the [`BEST`] of them.
-pub type Target = (&'static str, f64);
+use peers::{Input, Prepared, Result, Work};
 
-/// Stands for whichever peer is fastest.
-pub const BEST: &str = "best";
+use crate::limits::Demand;
+use crate::table::{BEST, Choice, Row, TOLERANCE, Table, Target};
+use crate::timing::Named;
+use crate::{in_checkout, ours, python};
 
-/// The peers' own approximations and summation orders need this much.
-pub const TOLERANCE: f32 = 1e-4;
-
-pub struct Case {
-    pub name: &'static str,
-    pub work: Work,
-    pub shapes: &'static [&'static [usize]],
-    pub targets: &'static [Target],
+struct Case {
+    name: &'static str,
+    work: Work,
+    shapes: &'static [&'static [usize]],
+    targets: &'static [Target],
     /// The one peer to time, or else all that can do the work.
-    pub only: Option<&'static str>,
+    only: Option<&'static str>,
     /// How far results may differ, as a share of the largest element.
-    pub tolerance: f32,
+    tolerance: f32,
 }
 
 const fn case(
@@ -42,7 +40,7 @@ const HEADS_64: &[&[usize]] = &[&[2, 12, 128, 64], &[128, 32], &[128, 32]];
 const HEADS_80: &[&[usize]] = &[&[1, 32, 77, 80], &[77, 40], &[77, 40]];
 const ROPE: &[Target] = &[("candle", 1.5)];
 
-pub const CASES: &[Case] = &[
+const CASES: &[Case] = &[
     case("add, 8", Work::Add, &[SMALL, SMALL], &[("ndarray", 2.0), ("candle", 5.0)]),
     case("relu(a * b + c), 8", Work::Chain, &[SMALL, SMALL, SMALL], &[("candle", 5.0), ("burn", 5.0)]),
     case("reshape, 8", Work::Reshape, &[SMALL], &[(BEST, 3.0)]),
@@ -57,7 +55,7 @@ pub const CASES: &[Case] = &[
     case("add, 1024x1024", Work::Add, &[LARGE, LARGE], &[(BEST, 1.0)]),
     case("row sums, 1024x1024", Work::RowSums, &[LARGE], &[(BEST, 1.0)]),
     case("column sums, 1024x1024", Work::ColumnSums, &[LARGE], &[(BEST, 1.0)]),
-    case("matmul, 1024x1024", Work::Matmul, &[LARGE, LARGE], &[]),
+    case("matmul, 1024x1024", Work::Matmul, &[LARGE, LARGE], &[(BEST, 0.9)]),
     case("user's mish, 331x773", Work::Mish, &[ODD], &[]),
     case("user's swiglu, 331x773", Work::Swiglu, &[ODD, ODD], &[]),
     case("user's rms_norm, 331x773", Work::RmsNorm, &[ODD, &[773]], &[]),
@@ -97,7 +95,7 @@ impl Case {
     }
 
     /// The same values in every run, spread evenly over [-4, 4).
-    pub fn inputs(&self) -> Vec<Input> {
+    fn inputs(&self) -> Vec<Input> {
         let mut state = 1u64;
         let mut next = || {
             state = state.wrapping_mul(6364136223846793005).wrapping_add(1442695040888963407);
@@ -109,4 +107,70 @@ impl Case {
         };
         self.shapes.iter().map(input).collect()
     }
+
+    fn demand(&self) -> Demand {
+        let lens: Vec<usize> = self.shapes.iter().map(|shape| shape.iter().product()).collect();
+        let (all, first) = (lens.iter().sum::<usize>(), lens[0]);
+        let [bytes_read, bytes_written] = match self.work {
+            Work::Sum | Work::RowSums | Work::ColumnSums | Work::LogSumExp => [4 * all, 0],
+            Work::Preprocess => [all, 4 * all],
+            // Each block of 32 has 18 bytes.
+            Work::Q4Matvec => [first / 32 * 18, 0],
+            Work::AddRmsNorm => [4 * all, 8 * first],
+            // Its results replace what it has just read.
+            Work::Adam => [16 * first, 0],
+            _ => [4 * all, 4 * first],
+        };
+        let products = match self.work {
+            Work::Matmul => first * self.shapes[1][1],
+            Work::Q4Matvec => first,
+            _ => 0,
+        };
+        Demand { products, bytes_read, bytes_written }
+    }
+}
+
+pub fn print_table(is_chosen: Choice<'_>) -> Result<()> {
+    let columns = &["opsmith", "candle", "burn", "ndarray", "PyTorch", "XLA", "ONNX Runtime"];
+    let mut table = Table::new(columns, is_chosen);
+    let pythons = ["PyTorch", "XLA", "ONNX Runtime"].map(|peer| LazyCell::new(move || python(peer)));
+    for case in CASES {
+        if !table.wants(case.name) {
+            continue;
+        }
+        let (work, inputs) = (case.work, &case.inputs());
+        let in_python =
+            |index: usize| pythons[index].as_ref().map_err(ToString::to_string)?.prepare(work, inputs);
+        let ways: [&dyn Fn() -> Prepared; 7] = [
+            &|| ours::prepare(work, inputs),
+            &|| peers::candle::prepare(work, inputs),
+            &|| peers::burn::prepare(work, inputs),
+            &|| peers::ndarray::prepare(work, inputs),
+            &|| in_python(0),
+            &|| in_python(1),
+            &|| in_python(2),
+        ];
+        let is_timed = |(name, _): &Named<_>| case.only.is_none_or(|only| [only, "opsmith"].contains(name));
+        let libraries = columns.iter().copied().zip(ways).filter(is_timed).collect();
+        let Case { name, targets, tolerance, .. } = *case;
+        table.add(&Row { name, libraries, weighed: 1, demand: &|| Ok(case.demand()), targets, tolerance })?;
+    }
+    for count in [16, 128] {
+        let (name, folder) = (&format!("MiniLM op by op, {count} tokens"), in_checkout("target/minilm"));
+        let tokens: Vec<u32> = (0..count).map(|index| 1000 + index * 211).collect();
+        if table.wants(name) {
+            table.add(&Row {
+                name,
+                libraries: vec![
+                    ("opsmith", &|| ours::bert(&folder, &tokens)),
+                    ("candle", &|| peers::candle::bert(&folder, &tokens)),
+                ],
+                weighed: 1,
+                demand: &|| Ok(Demand::default()),
+                targets: &[("candle", 1.0)],
+                tolerance: TOLERANCE,
+            })?;
+        }
+    }
+    Ok(())
 }

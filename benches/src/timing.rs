@@ -3,7 +3,7 @@
 use std::thread;
 use std::time::Duration;
 
-use peers::{Result, Runner};
+use peers::{Prepared, Result, Runner};
 
 const ROUNDS: usize = 7;
 const SAMPLES: usize = 9;
@@ -14,8 +14,16 @@ const PAUSE: Duration = Duration::from_millis(60);
 
 pub type Named<T> = (&'static str, T);
 
+/// The runners of those that can do the work.
+pub fn ready(prepared: impl IntoIterator<Item = Named<Prepared>>) -> Result<Vec<Named<Box<dyn Runner>>>> {
+    prepared
+        .into_iter()
+        .filter_map(|(name, runner)| Some(runner.transpose()?.map(|runner| (name, runner))))
+        .collect()
+}
+
 /// Fails unless every runner gives the result of the first, to within `tolerance` of its largest element.
-fn check(runners: &mut [Named<Box<dyn Runner>>], tolerance: f32) -> Result<()> {
+pub fn check(runners: &mut [Named<Box<dyn Runner>>], tolerance: f32) -> Result<()> {
     let expected = runners[0].1.result()?;
     let limit = tolerance * expected.iter().fold(0.0, |largest, value| value.abs().max(largest));
     for (name, runner) in &mut runners[1..] {
@@ -37,8 +45,7 @@ fn calls_per_sample(runner: &mut dyn Runner) -> Result<u32> {
 }
 
 /// The seconds per call of each runner: the least, over interleaved rounds, of a round's median.
-pub fn measure(mut runners: Vec<Named<Box<dyn Runner>>>, tolerance: f32) -> Result<Vec<Named<f64>>> {
-    check(&mut runners, tolerance)?;
+pub fn measure(mut runners: Vec<Named<Box<dyn Runner>>>) -> Result<Vec<Named<f64>>> {
     let calls =
         runners.iter_mut().map(|(_, runner)| calls_per_sample(&mut **runner)).collect::<Result<Vec<_>>>()?;
     let mut times: Vec<_> = runners.iter().map(|&(name, _)| (name, f64::INFINITY)).collect();

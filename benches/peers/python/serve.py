@@ -5,13 +5,10 @@ import sys
 import time
 from collections.abc import Callable
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-
-if TYPE_CHECKING:
-    from onnxruntime import InferenceSession
 
 EPS = 1e-5
 MEAN = (0.485, 0.456, 0.406)
@@ -90,30 +87,10 @@ def xla(work: str, inputs: list[Array], threads: int) -> Call | None:
     return lambda: compiled(*arrays).block_until_ready()
 
 
-def session(model: str | bytes, threads: int) -> "InferenceSession":
-    """An ONNX Runtime session, with its default optimisations."""
-    import onnxruntime as ort
-
-    options = ort.SessionOptions()
-    options.intra_op_num_threads = threads
-    return ort.InferenceSession(model, options, providers=["CPUExecutionProvider"])
-
-
-def whole_model(request: dict[str, Any], threads: int) -> Call:
-    """A model file in ONNX Runtime."""
-    load = partial(session, request["model"], threads)
-    loaded = load()
-    dtypes = {"tensor(float)": np.float32, "tensor(int32)": np.int32, "tensor(int64)": np.int64}
-    types = {declared.name: dtypes[declared.type] for declared in loaded.get_inputs()}
-    feed = {name: np.array(values, types[name]).reshape(shape) for name, shape, values in request["inputs"]}
-    if request["is_cold"]:
-        return lambda: load().run(None, feed)[0]
-    return lambda: loaded.run(None, feed)[0]
-
-
 def onnxruntime(work: str, inputs: list[Array], threads: int) -> Call | None:
     """ONNX Runtime, for the work that is one node of one input."""
     from onnx import TensorProto, helper
+    from whole_models import session
 
     if work not in ("Gelu", "Tanh", "Softmax"):
         return None
@@ -135,6 +112,7 @@ def main() -> None:
     """Answers requests until the input ends."""
     prepare = {"PyTorch": pytorch, "XLA": xla, "ONNX Runtime": onnxruntime}[sys.argv[1]]
     call: Call | None = None
+    model: Any = None
     for line in sys.stdin:
         request = json.loads(line)
         reply: Any
@@ -143,7 +121,19 @@ def main() -> None:
             call = prepare(request["prepare"], inputs, int(sys.argv[2]))
             reply = call is not None
         elif "model" in request:
-            call, reply = whole_model(request, int(sys.argv[2])), True
+            from whole_models import Model
+
+            model = Model(request["model"], int(sys.argv[2]))
+            call, reply = model.call(request["inputs"], request["is_cold"]), True
+        elif "demand" in request:
+            from whole_models import demand
+
+            reply = demand(request["demand"], request["inputs"])
+        elif "time_each" in request:
+            calls = [model.call(inputs, is_cold=False) for inputs in request["time_each"]]
+            reply = sum(elapsed_ns(each, 1) for each in calls)
+        elif "peak" in request:
+            reply = model.peak()
         else:
             assert call is not None
             reply = elapsed_ns(call, request["time"]) if "time" in request else np.ravel(call()).tolist()

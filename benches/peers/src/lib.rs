@@ -4,6 +4,7 @@ pub mod burn;
 pub mod candle;
 pub mod ndarray;
 pub mod python;
+pub mod resident;
 pub mod rten;
 
 use std::hint::black_box;
@@ -106,6 +107,10 @@ pub trait Runner {
     fn result(&mut self) -> Result<Vec<f32>>;
     /// How long `calls` calls take, each of which makes and drops its result.
     fn time(&mut self, calls: u32) -> Result<Duration>;
+    /// If it works in another process: by how many bytes the peak of that has grown since it prepared a model.
+    fn peak_elsewhere(&mut self) -> Result<Option<u64>> {
+        Ok(None)
+    }
 }
 
 /// A runner, if the library can do the work.

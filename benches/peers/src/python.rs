@@ -58,11 +58,24 @@ impl Python {
 
     /// Prepares to run a model in ONNX Runtime, for its first output. If `is_cold`, each call loads it too.
     pub fn model(&self, path: &Path, feeds: &[Feed], is_cold: bool) -> Prepared {
-        let inputs: Vec<_> =
-            feeds.iter().map(|Feed { name, input, .. }| json!([name, input.shape, input.values])).collect();
-        self.ask(&json!({ "model": path, "inputs": inputs, "is_cold": is_cold }))?;
+        self.ask(&json!({ "model": path, "inputs": listed(feeds), "is_cold": is_cold }))?;
         Ok(Some(Box::new(self.clone())))
     }
+
+    /// How long the prepared model takes to run once on each of these.
+    pub fn time_each(&self, runs: &[Vec<Feed>]) -> Result<Duration> {
+        let runs: Vec<_> = runs.iter().map(|feeds| listed(feeds)).collect();
+        Ok(Duration::from_nanos(serde_json::from_value(self.ask(&json!({ "time_each": runs }))?)?))
+    }
+
+    /// The multiply-adds in a model's products and convolutions, and the bytes of their weights.
+    pub fn demand(&self, path: &Path, feeds: &[Feed]) -> Result<[usize; 2]> {
+        Ok(serde_json::from_value(self.ask(&json!({ "demand": path, "inputs": listed(feeds) }))?)?)
+    }
+}
+
+fn listed(feeds: &[Feed]) -> Value {
+    feeds.iter().map(|Feed { name, input, .. }| json!([name, input.shape, input.values])).collect()
 }
 
 impl Runner for Python {
@@ -72,5 +85,9 @@ impl Runner for Python {
 
     fn time(&mut self, calls: u32) -> Result<Duration> {
         Ok(Duration::from_nanos(serde_json::from_value(self.ask(&json!({ "time": calls }))?)?))
+    }
+
+    fn peak_elsewhere(&mut self) -> Result<Option<u64>> {
+        Ok(self.ask(&json!({ "peak": true }))?.as_u64())
     }
 }
