@@ -32,6 +32,12 @@ pub fn large_layers() -> Vec<(Vec<usize>, usize, usize, Slide)> {
         (vec![1, 180, 21], 26, 1, Slide::plain(&[3], 1, 1)),
         // Too few windows for a vector, in more images than one product takes.
         (vec![19, 6, 4], 10, 2, Slide::plain(&[3], 2, 1)),
+        // Enough filters to pack the windows, pointwise and not, and enough channels for Winograd's tiles.
+        (vec![1, 65, 3, 370], 66, 1, Slide::plain(&[1, 1], 1, 0)),
+        (vec![1, 8, 9, 11], 131, 1, Slide::plain(&[3, 3], 2, 1)),
+        (vec![1, 24, 7, 9], 29, 1, Slide::plain(&[3, 3], 1, 1)),
+        // Depthwise, with planes that keep their width.
+        (vec![2, 45, 23, 29], 45, 45, Slide::plain(&[3, 3], 1, 1)),
     ]
 }
 
@@ -66,6 +72,79 @@ fn large_convolutions_on_any_number_of_threads() -> Result<()> {
             run(3)?.to_vec::<f32>()? == found.to_vec::<f32>()?,
             "threads change the result for {shape:?}"
         );
+    }
+    Ok(())
+}
+
+/// Holds a layer to the reference, on small integers.
+fn check_exactly(
+    random: &mut Random,
+    shape: [usize; 4],
+    outputs: usize,
+    group: usize,
+    slide: &Slide,
+) -> Result<()> {
+    println!("{slide:?} over {shape:?} to {outputs}");
+    let x = random.integers(DType::F32, &shape)?;
+    let weight = random.integers(DType::F32, &weight_shape([outputs, shape[1] / group], slide))?;
+    let bias = random.0.bool().then(|| random.integers(DType::F32, &[outputs])).transpose()?;
+    let exact = reference::conv([&x, &weight], bias.as_ref(), slide, group, None)?;
+    assert_like(
+        &with_threads(random.0.usize(1..4), || conv(&x, &weight, bias.as_ref(), slide, group))?,
+        &exact,
+        0.0,
+    );
+    Ok(())
+}
+
+#[test]
+fn depthwise_planes_that_keep_their_width() {
+    for_cases(30, |random| {
+        let (kernel, dilation) = (random.pick(&[[3, 3], [5, 5], [1, 2], [4, 3]]), random.pick(&[1, 1, 2]));
+        let reach = kernel.map(|extent| (extent - 1) * dilation);
+        let (left, bottom) = (random.0.i64(0..=reach[1]), reach[0] + random.0.i64(0..2));
+        let pads = vec![random.0.i64(0..3), left, bottom, reach[1] - left];
+        let slide = Slide { pads, dilations: vec![dilation; 2], ..Slide::plain(&kernel, 1, 0) };
+        let shape = [random.0.usize(1..3), 9, random.0.usize(5..9), random.pick(&[1, 2, 7, 33, 70])];
+        check_exactly(random, shape, 9, 9, &slide)
+    });
+}
+
+#[test]
+fn winograds_tiles_cover_any_plane() {
+    for_cases(5, |random| {
+        let slide =
+            Slide { pads: (0..4).map(|_| random.0.i64(0..3)).collect(), ..Slide::plain(&[3, 3], 1, 0) };
+        let shape =
+            [random.0.usize(1..3), random.0.usize(24..28), random.0.usize(7..11), random.0.usize(7..11)];
+        check_exactly(random, shape, 25, 1, &slide)
+    });
+}
+
+#[test]
+#[ignore = "needs optimised code"]
+fn winograds_tiles_in_several_blocks() -> Result<()> {
+    for (seed, plane) in [[61, 29], [61, 29], [5, 431], [30, 57], [431, 2]].into_iter().enumerate() {
+        check_exactly(
+            &mut Random::new(seed as u64),
+            [1, 24, plane[0], plane[1]],
+            24,
+            1,
+            &Slide::plain(&[3, 3], 1, 1),
+        )?;
+    }
+    Ok(())
+}
+
+#[test]
+fn an_infinity_stays_one_and_stays_in_its_windows() -> Result<()> {
+    let slide = Slide::plain(&[3, 3], 1, 1);
+    // The second is depthwise, and its infinity is at the end of a row.
+    for group in [1, 24] {
+        let x = Tensor::from_fn([1, 24, 8, 8], |at| if at == 23 { f32::INFINITY } else { 1.0 })?;
+        let weight = Tensor::ones(DType::F32, [24, 24 / group, 3, 3])?;
+        let exact = reference::conv([&x, &weight], None, &slide, group, None)?;
+        assert_like(&conv(&x, &weight, None, &slide, group)?, &exact, 0.0);
     }
     Ok(())
 }
@@ -149,7 +228,8 @@ fn a_transposed_convolution_of_several_blocks() -> Result<()> {
 
 #[test]
 fn an_infinite_weight_of_a_transposed_convolution_meets_no_padding() -> Result<()> {
-    let (x, weight) = (Tensor::ones(DType::F32, [1, 1, 2])?, Tensor::from_vec(vec![f32::INFINITY, 1.0], [1, 1, 2])?);
+    let (x, weight) =
+        (Tensor::ones(DType::F32, [1, 1, 2])?, Tensor::from_vec(vec![f32::INFINITY, 1.0], [1, 1, 2])?);
     let found = ops::conv_transpose(x, weight, None, &[], &[], &[], 1, "NOTSET", &[], &[])?;
     assert_eq!(found.to_vec::<f32>()?, [f32::INFINITY, f32::INFINITY, 1.0]);
     Ok(())

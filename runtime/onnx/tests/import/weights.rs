@@ -66,7 +66,9 @@ fn a_damaged_file_is_read_as_its_bytes_are() {
         fs::write(&path, &damaged).unwrap();
         let result = |model: Result<Model>| {
             let outputs = model.and_then(|model| model.run([("x", &ramp(&[50]))]));
-            outputs.and_then(|outputs| outputs[0].to_bytes()).map_err(|error| error.kind())
+            outputs
+                .and_then(|outputs| outputs.iter().map(|(_, y)| y.to_bytes()).collect::<Result<Vec<_>>>())
+                .map_err(|error| error.kind())
         };
         let found = result(load(&path));
         loaded += usize::from(found.is_ok());

@@ -241,6 +241,8 @@ impl<E: Number> Base<'_, E> {
     }
 
     /// Writes the base plus each value to the rows of `output` from `first` on, for as many as it has. Gives `ROWS`.
+    ///
+    /// It may also write the rows after them.
     #[inline(always)]
     pub fn store_rows<D: Lanes, const ROWS: usize>(
         self,
@@ -249,7 +251,11 @@ impl<E: Number> Base<'_, E> {
         first: usize,
     ) -> usize {
         let [rows, columns] = output.shape;
-        if first + ROWS > rows || columns < D::LEN {
+        // A short row with no gap after it can run over into the next ones, which are written later.
+        let runs_over = output.stride == columns
+            && !matches!(self, Self::Output)
+            && (first + ROWS - 1) * columns + D::LEN <= rows * columns;
+        if first + ROWS > rows || columns < D::LEN && !runs_over {
             // Through a copy, since an index that is not constant would keep the values in memory on both paths.
             let mut spilled = [[E::default(); MAX_LANES]; ROWS];
             for row in 0..ROWS {
@@ -262,7 +268,7 @@ impl<E: Number> Base<'_, E> {
             return ROWS;
         }
         let (start, stride) = (output.data.wrapping_add(first * output.stride), output.stride);
-        // SAFETY: the invariant; these rows exist, and are long enough.
+        // SAFETY: the invariant; these rows exist, and they or those after them are long enough.
         let target = |row: usize| unsafe { slice::from_raw_parts_mut(start.add(row * stride), D::LEN) };
         macro_rules! add {
             (|$row:ident| $base:expr) => {
@@ -275,11 +281,8 @@ impl<E: Number> Base<'_, E> {
             Self::Output => add!(|row| Value::load(target(row))),
             Self::RowBias(bias) => add!(|row| Value::splat(bias[first..][..ROWS][row])),
             _ => {
-                let bias = if let Self::Bias(bias) = self {
-                    Value::load(&bias[..D::LEN])
-                } else {
-                    Value::splat(E::default())
-                };
+                let bias =
+                    if let Self::Bias(bias) = self { Value::load(bias) } else { Value::splat(E::default()) };
                 add!(|row| bias)
             }
         }

@@ -12,7 +12,7 @@ pub(super) mod matrix;
 mod panels;
 pub(super) mod product;
 pub(super) mod routines;
-mod streamed;
+pub(super) mod streamed;
 pub(super) mod tile;
 
 use self::batch::Call;

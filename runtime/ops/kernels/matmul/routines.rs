@@ -94,6 +94,13 @@ impl<E: Term> Routines<E> {
         if columns > self.narrow.width { self.wide } else { self.narrow }
     }
 
+    /// The widths of all the tiles for `columns` columns.
+    #[inline]
+    pub fn lanes_for(&self, columns: usize) -> usize {
+        let last = (columns - 1) / self.wide.width * self.wide.width;
+        last + self.tile_for(columns - last).width
+    }
+
     /// The work in one output that sums `depth` products, as [`Cpu::split`] counts it.
     #[inline]
     pub fn cost(&self, depth: usize) -> usize {

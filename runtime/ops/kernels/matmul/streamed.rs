@@ -14,7 +14,7 @@ use crate::simd::prefetch;
 
 /// How many columns are computed before they are transposed into the output. Every tile's height
 /// and every lane count divides it.
-const COLUMNS: usize = 48;
+pub(crate) const COLUMNS: usize = 48;
 
 /// With several panels, this many columns pass over one before the next, so that it stays in the first-level cache.
 const GROUP: usize = 24;
@@ -37,8 +37,7 @@ fn pass<E: Term>(product: Product<'_, E>, cpu: &Cpu, output: MatrixMut<'_, E>) -
         let lanes = index * width..rows.min((index + 1) * width);
         MatrixMut::pack(cpu, a.rows(lanes.clone()).transposed(), panel, routines.tile_for(lanes.len()).width)
     })?;
-    let last = (rows - 1) / width * width;
-    let panels = Panels { routines, packed: &packed, lanes: last + routines.tile_for(rows - last).width };
+    let panels = Panels::new(routines, &packed, rows);
 
     output.split(cpu, 1, COLUMNS, routines.cost(depth), |share, mut output| {
         let mut scratch = cpu.scratch::<E>(COLUMNS * panels.lanes)?;
@@ -46,7 +45,11 @@ fn pass<E: Term>(product: Product<'_, E>, cpu: &Cpu, output: MatrixMut<'_, E>) -
             let columns = share.start + block.start..share.start + block.end;
             let bias = if let Base::Bias(bias) = base { Some(&bias[columns.clone()]) } else { None };
             let sums = &mut scratch[..block.len() * panels.lanes];
-            panels.multiply(b.columns(columns).transposed(), bias, sums);
+            panels.multiply(
+                b.columns(columns).transposed(),
+                bias,
+                MatrixMut::new(sums, [block.len(), panels.lanes]),
+            );
             finish.apply(sums);
             let sums = Matrix::dense(sums, [block.len(), panels.lanes]).columns(0..rows);
             output.columns(block).copy_from(cpu, sums.transposed())?;
@@ -55,20 +58,24 @@ fn pass<E: Term>(product: Product<'_, E>, cpu: &Cpu, output: MatrixMut<'_, E>) -
     })
 }
 
-/// `aᵀ`, as one dense panel for each tile's width of its columns.
-struct Panels<'a, E> {
+/// A right factor, as one dense panel for each tile's width of its columns.
+pub(crate) struct Panels<'a, E> {
     routines: &'a Routines<E>,
     packed: &'a [E],
     /// The widths of all panels.
     lanes: usize,
 }
 
-impl<E: Term> Panels<'_, E> {
-    /// `sums = bias + weights aᵀ`.
-    fn multiply(&self, weights: Matrix<'_, E>, bias: Option<&[E]>, sums: &mut [E]) {
+impl<'a, E: Term> Panels<'a, E> {
+    /// The panel for the columns from `first` on starts at `first * depth`, and is as wide as the tile for them.
+    pub fn new(routines: &'a Routines<E>, packed: &'a [E], columns: usize) -> Self {
+        Self { routines, packed, lanes: routines.lanes_for(columns) }
+    }
+
+    /// `sums = bias + weights self`.
+    pub fn multiply(&self, weights: Matrix<'_, E>, bias: Option<&[E]>, mut sums: MatrixMut<'_, E>) {
         let ([count, depth], width) = (weights.shape(), self.routines.wide.width);
-        let (height, mut sums) =
-            (self.routines.tile_for(self.lanes).height, MatrixMut::new(sums, [count, self.lanes]));
+        let (height, columns) = (self.routines.tile_for(self.lanes).height, sums.shape()[1]);
         // How many weights' rows a call of a tile takes, and how many are fetched ahead of it.
         let (step, lead) = match (self.lanes <= width, depth <= DEPTH_BLOCK) {
             (true, true) => (COLUMNS, height),
@@ -87,7 +94,13 @@ impl<E: Term> Panels<'_, E> {
                 for lanes in runs(self.lanes, width) {
                     let (tile, panel) =
                         (self.routines.tile_for(lanes.len()), self.panel(&lanes, &span, depth));
-                    (tile.run)(&weights.columns(span.clone()), &panel, base, &mut sums.columns(lanes), ahead);
+                    (tile.run)(
+                        &weights.columns(span.clone()),
+                        &panel,
+                        base,
+                        &mut sums.columns(lanes.start..lanes.end.min(columns)),
+                        ahead,
+                    );
                     ahead = ahead.skip(span.len() * (group.len() as u32).div_ceil(height as u32) as usize);
                 }
                 base = Base::Output;

@@ -8,7 +8,8 @@ use std::ops::Range;
 use super::geometry::RANK;
 use super::layout::{Layout, Run};
 use super::loops::Filters;
-use super::{Layer, for_each_image, shares_images};
+use super::packed::Source;
+use super::{Layer, for_each_image, packed, shares_images};
 use crate::kernels::matmul::matrix::{Matrix, MatrixMut, runs};
 use crate::kernels::matmul::product::DEPTH_BLOCK;
 use crate::kernels::matmul::routines::Term;
@@ -55,14 +56,19 @@ fn choose_layout<'a, E: Term + Float>(
     Layer { geometry, loops, .. }: Layer<'a, E>,
     least: usize,
 ) -> Layout<'a> {
-    let tile = loops.tile_for(geometry.outputs);
+    let (tile, is_packed) = (loops.tile_for(geometry.outputs), packed::suits(geometry));
     let budget = if geometry.outputs > tile.height { INPUT_BYTES } else { FEW_FILTERS_INPUT_BYTES };
     let mut block = geometry.axes.map(|axis| axis.output);
     loop {
-        let (layout, windows) = (Layout::new(geometry, block), block.iter().product::<usize>());
-        let fits = layout.channel_len().saturating_mul(geometry.inputs) <= budget / size_of::<E>()
-            && windows <= SUMS_BYTES / size_of::<E>() / tile.height
-            && geometry.positions().div_ceil(windows) >= least;
+        let (layout, windows) = (Layout::new(geometry, block, !is_packed), block.iter().product::<usize>());
+        let is_cached = match is_packed {
+            true => windows <= packed::most_windows::<E>(geometry),
+            false => {
+                layout.channel_len().saturating_mul(geometry.inputs) <= budget / size_of::<E>()
+                    && windows <= SUMS_BYTES / size_of::<E>() / tile.height
+            }
+        };
+        let fits = is_cached && geometry.positions().div_ceil(windows) >= least;
         let Some(axis) = block.iter().position(|&extent| extent > 1) else { return layout };
         if fits || windows <= FEW_TILES * tile.width {
             return layout;
@@ -100,7 +106,10 @@ impl<E: Term + Float> Share<'_, E> {
     fn run(&self, cpu: &Cpu, positions: Range<usize>, mut output: MatrixMut<'_, E>) -> Result<()> {
         let (Layer { geometry, loops, .. }, layout) = (self.layer, self.layout);
         let (pitch, plane, width) = (layout.pitch(), geometry.plane(), loops.flat.width);
-        let mut input = cpu.scratch::<E>(geometry.inputs.saturating_mul(pitch).saturating_add(2 * width))?;
+        let is_packed = packed::suits(geometry);
+        // The panels of a pointwise convolution are packed straight from `x`.
+        let copies = if is_packed && geometry.is_pointwise() { 0 } else { geometry.inputs };
+        let mut input = cpu.scratch::<E>(copies.saturating_mul(pitch).saturating_add(2 * width))?;
         let height = loops.tall.height.min(geometry.outputs);
         let mut sums = cpu.scratch::<E>(height * layout.lanes(layout.block).next_multiple_of(width))?;
         let mut lists = cpu.scratch::<u64>(3 * (layout.input_rows() + layout.block[0] * layout.block[1]))?;
@@ -124,14 +133,27 @@ impl<E: Term + Float> Share<'_, E> {
             let mut output = output.columns(first - positions.start..first - positions.start + windows);
             for group in self.channels.start / geometry.outputs..self.channels.end.div_ceil(geometry.outputs)
             {
-                for channel in 0..geometry.inputs {
+                for channel in 0..copies {
                     let source = &self.x[(group * geometry.inputs + channel) * plane..];
                     let stride = geometry.axes[RANK - 1].stride;
                     (loops.copy)(source, stride, input_runs, &mut input[channel * pitch..]);
                 }
                 let start = self.channels.start.max(group * geometry.outputs);
                 let filters = start..self.channels.end.min((group + 1) * geometry.outputs);
-                self.convolve(filters, &input, &mut block, &mut output);
+                if !is_packed {
+                    self.convolve(filters, &input, &mut block, &mut output);
+                    continue;
+                }
+                let source = match copies {
+                    0 => Source::Planes(
+                        Matrix::dense(&self.x[group * geometry.inputs * plane..], [geometry.inputs, plane])
+                            .columns(first..first + windows),
+                    ),
+                    _ => Source::Copies(&input, self.offsets),
+                };
+                let output =
+                    output.rows(filters.start - self.channels.start..filters.end - self.channels.start);
+                packed::convolve(self.layer, cpu, source, filters, output)?;
             }
             first += windows;
         }

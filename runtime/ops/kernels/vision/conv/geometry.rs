@@ -43,6 +43,13 @@ impl Geometry {
         self.axes.iter().map(|axis| axis.kernel).product()
     }
 
+    /// Whether each window is the one element at its own position.
+    pub fn is_pointwise(&self) -> bool {
+        self.axes
+            .iter()
+            .all(|axis| (axis.kernel, axis.stride, axis.before, axis.output) == (1, 1, 0, axis.input))
+    }
+
     /// The number of products in each sum.
     pub fn depth(&self) -> usize {
         self.inputs * self.taps()

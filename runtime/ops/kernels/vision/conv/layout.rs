@@ -51,11 +51,15 @@ pub(super) struct Layout<'a> {
 }
 
 impl<'a> Layout<'a> {
-    pub fn new(geometry: &'a Geometry, block: [usize; RANK]) -> Self {
+    pub fn new(geometry: &'a Geometry, block: [usize; RANK], drops_lanes: bool) -> Self {
         let spreads: [Spread; RANK] = std::array::from_fn(|index| {
             // No lanes are dropped along the outermost axis.
             let is_inner = block[..index].iter().any(|&extent| extent > 1);
-            let waste = if is_inner { geometry.outputs.min(32) / 4 + 1 } else { 0 };
+            let waste = match (is_inner, drops_lanes) {
+                (false, _) => 0,
+                (true, false) => usize::MAX,
+                (true, true) => geometry.outputs.min(32) / 4 + 1,
+            };
             Spread::new(geometry.axes[index], block[index], waste)
         });
         let extents = std::array::from_fn(|index| block[index] + spreads[index].reach);

@@ -1,6 +1,8 @@
 //! The loops of a convolution that are compiled for each SIMD level.
 
+use super::depthwise::{self, Plane};
 use super::layout::Run;
+use super::winograd::Transforms;
 use crate::Plain;
 use crate::kernels::matmul::matrix::{Base, Matrix, MatrixMut};
 use crate::kernels::matmul::routines::{Routines, Term};
@@ -50,10 +52,15 @@ pub(super) struct Loops<E> {
     pub short: Tile<E>,
     /// For one filter, as in a depthwise convolution. No tile is wider.
     pub flat: Tile<E>,
+    /// As wide as `flat`.
+    pub depthwise: fn(&Plane<'_, E>, &mut [E]),
     pub copy: fn(&[E], usize, &[Run], &mut [E]),
+    pub gather: fn(&[E], &[u64], &mut [E]),
     pub add: fn(&[E], usize, &mut [E]),
     pub activate: Activate<E>,
     pub products: Routines<E>,
+    /// `f64` is chosen for its accuracy, so it has none.
+    pub winograd: Option<Transforms<E>>,
 }
 
 impl<E: Term + Float> Loops<E> {
@@ -65,7 +72,24 @@ impl<E: Term + Float> Loops<E> {
             (Tile::two_registers::<L, L::X1>(), Tile::new::<L::X2, 1>())
         };
         let (activate, products) = (activation::routine::<L, E>(), Routines::new::<L>());
-        Self { tall, short, flat, copy: copy::<L::X1, E>, add: add::<L::X1, E>, activate, products }
+        let depthwise = if const { size_of::<E>() == 4 } {
+            depthwise::slide::<L::X4, E>
+        } else {
+            depthwise::slide::<L::X2, E>
+        };
+        let winograd = if const { size_of::<E>() == 4 } { Some(Transforms::new::<L::X1>()) } else { None };
+        Self {
+            depthwise,
+            winograd,
+            tall,
+            short,
+            flat,
+            copy: copy::<L::X1, E>,
+            gather: gather::<L::X1, E>,
+            add: add::<L::X1, E>,
+            activate,
+            products,
+        }
     }
 
     /// The tile for the next of `filters` filters.
@@ -156,6 +180,12 @@ fn copy<D: Lanes, E: Float>(source: &[E], stride: usize, runs: &[Run], target: &
                         let last = target.len() - D::LEN;
                         Value::<D, E>::load(&source[last..]).store(&mut target[last..]);
                     }
+                    1 if target.len() >= 4 => {
+                        for at in [0, 4, 8, 12].into_iter().take(D::LEN / 4) {
+                            let at = at.min(target.len() - 4);
+                            target[at..at + 4].copy_from_slice(&source[at..at + 4]);
+                        }
+                    }
                     2 if target.len() >= D::LEN => {
                         let (last, mut next) = (target.len() - D::LEN, 0);
                         while next < target.len() {
@@ -172,6 +202,23 @@ fn copy<D: Lanes, E: Float>(source: &[E], stride: usize, runs: &[Run], target: &
                         .for_each(|(to, from)| *to = *from),
                 }
             }
+        },
+    );
+}
+
+/// Fills each row of `panel`, which is one or two values long, from its offset in `input`.
+fn gather<D: Lanes, E: Float>(input: &[E], offsets: &[u64], panel: &mut [E]) {
+    D::vectorize(
+        #[inline(always)]
+        move || {
+            macro_rules! rows_of {
+                ($width:expr) => {
+                    for (row, &offset) in panel.chunks_exact_mut($width).zip(offsets) {
+                        row.copy_from_slice(&input[offset as usize..][..$width]);
+                    }
+                };
+            }
+            if panel.len() == offsets.len() * D::LEN { rows_of!(D::LEN) } else { rows_of!(2 * D::LEN) }
         },
     );
 }

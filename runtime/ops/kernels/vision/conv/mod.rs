@@ -1,15 +1,18 @@
 //! `conv`, `conv_activated` and `conv_transpose`.
 //!
-//! [`direct`] computes nearly every convolution, and [`patches`] those with too few output positions to
-//! fill a vector. Only the loops in [`Loops`] are compiled for each SIMD level.
+//! [`slide`] picks a way by the shapes alone. [`direct`] can compute any convolution, and the others are faster
+//! for some. Only the loops in [`Loops`] are compiled for each SIMD level.
 
+mod depthwise;
 mod direct;
 mod geometry;
 pub(crate) mod gpu;
 mod layout;
 mod loops;
+mod packed;
 mod patches;
 mod transposed;
+mod winograd;
 
 use self::geometry::{Attributes, Geometry};
 use self::loops::Loops;
@@ -216,6 +219,10 @@ impl Call<'_> {
 fn slide<E: Term + Float>(layer: Layer<'_, E>, cpu: &Cpu, x: &[E], output: &mut [E]) -> Result<()> {
     if patches::suits(layer) {
         patches::run(layer, cpu, x, output)
+    } else if depthwise::suits::<E>(layer.geometry) {
+        depthwise::run(layer, cpu, x, output)
+    } else if winograd::run(layer, cpu, x, output)? {
+        Ok(())
     } else {
         direct::run(layer, cpu, x, output)
     }
