@@ -1,4 +1,5 @@
 //! Whole ONNX models beside ONNX Runtime and rten, on the inputs of the conformance tests.
+//! Those under `networks` have random weights.
 
 use std::cell::OnceCell;
 use std::path::{Path, PathBuf};
@@ -16,7 +17,7 @@ use crate::{in_checkout, python};
 pub const ORT: &str = "ONNX Runtime";
 
 /// The row's name, the model's folder, which of its data sets, and the target against ONNX Runtime.
-const ROWS: [(&str, &str, usize, Option<f64>); 15] = [
+const ROWS: [(&str, &str, usize, Option<f64>); 18] = [
     ("Silero VAD, one step of 576 samples", "silero", 1, Some(2.0)),
     ("MiniLM, 16 tokens", "minilm", 0, Some(1.5)),
     ("MiniLM, 128 tokens", "minilm", 1, Some(1.15)),
@@ -28,10 +29,13 @@ const ROWS: [(&str, &str, usize, Option<f64>); 15] = [
     ("PP-OCR detection, 320x320", "ocr-det", 0, Some(1.0)),
     (COLD, "minilm", 0, Some(2.0)),
     ("MiniLM, a padded batch", "minilm", 2, None),
-    ("MiniLM int8, a padded batch", "minilm-int8", 2, None),
-    ("PP-OCR direction, 3x48x100", "ocr-cls", 1, None),
     ("PP-OCR recognition, 2x48x104", "ocr-rec", 1, None),
-    ("PP-OCR detection, 2x96x160", "ocr-det", 1, None),
+    ("ResNet-18, 224x224", "networks/resnet-18", 0, Some(1.0)),
+    ("ResNet-50, 224x224", "networks/resnet-50", 0, Some(1.0)),
+    ("MobileNetV2, 224x224", "networks/mobilenet", 0, Some(1.0)),
+    ("ViT-Tiny, 224x224", "networks/vit", 0, Some(1.0)),
+    ("Three blocks of GPT-2's size, one token", "networks/one-token", 0, Some(1.0)),
+    ("Two bidirectional LSTMs of 256, 100 steps", "networks/lstm", 0, Some(1.0)),
 ];
 
 const COLD: &str = "MiniLM, from opening the file to the first result";
@@ -39,7 +43,7 @@ const COLD: &str = "MiniLM, from opening the file to the first result";
 pub type Inputs = Vec<(String, Tensor)>;
 
 pub fn path_of(model: &str) -> PathBuf {
-    in_checkout("target/onnx/models").join(model).join("model.onnx")
+    in_checkout(if model.starts_with("networks/") { "target" } else { "target/onnx/models" }).join(model).join("model.onnx")
 }
 
 pub fn inputs_of(path: &Path, set: usize) -> Result<Inputs> {
