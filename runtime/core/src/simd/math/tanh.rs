@@ -27,9 +27,11 @@ pub(super) fn tanh<I: Target, F: Real>(x: Batch<I, F>) -> Batch<I, F> {
     let n = Exponent::nearest(magnitude, 2.0 * LOG2_E);
     // One part of `ln 2` is enough: `tanh` flattens faster than the error in `r` grows.
     let r = n.value.mul_add(-0.5 * LN_2, magnitude);
-    // The length of the chain of steps is what limits the speed, so these run side by side.
-    let v = (r * r).polynomial(F::pick(SINGLE, DOUBLE)).mul_add(r * r, r.mul_add(-0.5, 0.5));
-    let s = n.power();
+    let (p, s) = ((r * r).polynomial(F::pick(SINGLE, DOUBLE)), n.power());
+    // A shorter chain of steps is faster but rounds more, which only a fused `f32` can afford.
+    let is_short = I::FMA && F::pick(true, false);
+    let v =
+        if is_short { p.mul_add(r * r, r.mul_add(-0.5, 0.5)) } else { p.mul_add(r, -0.5).mul_add(r, 0.5) };
     let t = (s - 1.0).mul_add(v, s * r);
-    (t / if I::FMA { (s + 1.0).mul_add(v, s * r) } else { v.mul_add(2.0, t) }) | x.sign()
+    (t / if is_short { (s + 1.0).mul_add(v, s * r) } else { v.mul_add(2.0, t) }) | x.sign()
 }
