@@ -4,39 +4,40 @@ import sys
 import warnings
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
 
 import onnx
 import torch
 from onnx import numpy_helper
-from torch import nn
-from torch.nn import functional
+from torch import Tensor, nn
+from torch.nn import Module, functional
 
 
-def formula(forward: Callable[..., Any], *parts: Any) -> Any:
+def formula(forward: Callable[..., Tensor], *parts: Module) -> Module:
     """A module that calls `forward` with its input and `parts`."""
     module = nn.ModuleList(parts)
     module.forward = lambda x: forward(x, *parts)
     return module
 
 
-def layer(inputs: int, outputs: int, kernel: int, then: Any, stride: int = 1, groups: int = 1) -> Any:
+def layer(
+    inputs: int, outputs: int, kernel: int, then: type[Module], stride: int = 1, groups: int = 1
+) -> Module:
     """A convolution, a batch norm and an activation."""
     convolution = nn.Conv2d(inputs, outputs, kernel, stride, kernel // 2, groups=groups, bias=False)
     return nn.Sequential(convolution, nn.BatchNorm2d(outputs), then())
 
 
-def residual(body: Any, shortcut: Any) -> Any:
+def residual(body: Module, shortcut: Module) -> Module:
     """The sum of two branches."""
     return formula(lambda x, first, second: first(x) + second(x), body, shortcut)
 
 
-def classifier(layers: list[Any], channels: int) -> Any:
+def classifier(layers: list[Module], channels: int) -> Module:
     """The layers, a pool and 1,000 classes."""
     return nn.Sequential(*layers, nn.AdaptiveAvgPool2d(1), nn.Flatten(), nn.Linear(channels, 1000))
 
 
-def resnet(depths: list[int], has_bottlenecks: bool) -> Any:
+def resnet(depths: list[int], has_bottlenecks: bool) -> Module:
     """A ResNet with this many blocks in each stage."""
     layers, channels = [layer(3, 64, 7, nn.ReLU, 2), nn.MaxPool2d(3, 2, 1)], 64
     for stage, depth in enumerate(depths):
@@ -56,7 +57,7 @@ def resnet(depths: list[int], has_bottlenecks: bool) -> Any:
     return classifier(layers, channels)
 
 
-def mobilenet() -> Any:
+def mobilenet() -> Module:
     """MobileNetV2."""
     layers, channels = [layer(3, 32, 3, nn.ReLU6, 2)], 32
     for outputs, depth, first_stride in (
@@ -80,14 +81,14 @@ def mobilenet() -> Any:
     return classifier([*layers, layer(channels, 1280, 1, nn.ReLU6)], 1280)
 
 
-def transformer(width: int, blocks: int) -> Any:
+def transformer(width: int, blocks: int) -> Module:
     """Blocks of attention, with heads of 64, and a perceptron."""
 
-    def attend(x: Any, project: Any) -> Any:
+    def attend(x: Tensor, project: Module) -> Tensor:
         q, k, v = project(x).reshape(*x.shape[:2], 3, -1, 64).permute(2, 0, 3, 1, 4).unbind(0)
         return functional.scaled_dot_product_attention(q, k, v).transpose(1, 2).flatten(2)
 
-    def block() -> Any:
+    def block() -> Module:
         attention = [formula(attend, nn.Linear(width, 3 * width)), nn.Linear(width, width)]
         perceptron = [nn.Linear(width, 4 * width), nn.GELU(), nn.Linear(4 * width, width)]
         branches = (nn.Sequential(nn.LayerNorm(width), *branch) for branch in (attention, perceptron))
@@ -96,7 +97,7 @@ def transformer(width: int, blocks: int) -> Any:
     return nn.Sequential(*(block() for _ in range(blocks)))
 
 
-def vision_transformer() -> Any:
+def vision_transformer() -> Module:
     """ViT-Tiny's patches and blocks."""
     patches = formula(lambda x, cut: cut(x).flatten(2).transpose(1, 2), nn.Conv2d(3, 192, 16, 16))
     return nn.Sequential(patches, transformer(192, 12))
@@ -104,7 +105,7 @@ def vision_transformer() -> Any:
 
 IMAGE = (1, 3, 224, 224)
 
-NETWORKS: dict[str, tuple[Callable[[], Any], tuple[int, ...]]] = {
+NETWORKS: dict[str, tuple[Callable[[], Module], tuple[int, ...]]] = {
     "resnet-18": (lambda: resnet([2, 2, 2, 2], has_bottlenecks=False), IMAGE),
     "resnet-50": (lambda: resnet([3, 4, 6, 3], has_bottlenecks=True), IMAGE),
     "mobilenet": (mobilenet, IMAGE),
