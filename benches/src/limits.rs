@@ -99,11 +99,14 @@ fn stream_cpu<L: Isa>(cpu: &Simd<L>, x: View<f32>, len: usize, mut output: Outpu
         2 * share + CHUNK,
         #[inline(always)]
         |index, output| {
-            let [first, second] = [halves.0, halves.1].map(|half| half[index * share..][..share].chunks_exact(lanes));
+            let [first, second] =
+                [halves.0, halves.1].map(|half| half[index * share..][..share].chunks_exact(lanes));
             let (mut bits, mut sources) = (Value::<L::X1, u32>::splat(0), first.zip(second));
             macro_rules! read {
                 ($pair:expr) => {
-                    bits = bits | (Value::<L::X1, f32>::load($pair.0).bitcast() | Value::<L::X1, f32>::load($pair.1).bitcast())
+                    bits = bits
+                        | (Value::<L::X1, f32>::load($pair.0).bitcast()
+                            | Value::<L::X1, f32>::load($pair.1).bitcast())
                 };
             }
             for target in output.chunks_exact_mut(lanes) {

@@ -4,7 +4,7 @@
 use std::cell::OnceCell;
 use std::path::{Path, PathBuf};
 
-use opsmith::{DType, Tensor};
+use opsmith::{DType, Tensor, safetensors};
 use opsmith_onnx::Model;
 use opsmith_onnx::test_data::data_sets;
 use peers::{Feed, Input, Prepared, Result};
@@ -12,7 +12,7 @@ use peers::{Feed, Input, Prepared, Result};
 use crate::limits::Demand;
 use crate::ours::run;
 use crate::table::{Choice, Row, TOLERANCE, Table};
-use crate::{in_checkout, python};
+use crate::{in_checkout, peak, python};
 
 pub const ORT: &str = "ONNX Runtime";
 
@@ -43,11 +43,20 @@ const COLD: &str = "MiniLM, from opening the file to the first result";
 pub type Inputs = Vec<(String, Tensor)>;
 
 pub fn path_of(model: &str) -> PathBuf {
-    in_checkout(if model.starts_with("networks/") { "target" } else { "target/onnx/models" }).join(model).join("model.onnx")
+    in_checkout(if model.starts_with("networks/") { "target" } else { "target/onnx/models" })
+        .join(model)
+        .join("model.onnx")
 }
 
+/// Only the model knows their names. A process that measures memory must not load it twice, so it gets them in a file.
 pub fn inputs_of(path: &Path, set: usize) -> Result<Inputs> {
-    Ok(data_sets(&path.with_file_name(""), &opsmith_onnx::load(path)?)?.swap_remove(set).inputs)
+    let file = in_checkout("target/benches/inputs.safetensors");
+    if peak::asked_for().is_some() {
+        return Ok(safetensors::load(file)?.into_iter().collect());
+    }
+    let inputs = data_sets(&path.with_file_name(""), &opsmith_onnx::load(path)?)?.swap_remove(set).inputs;
+    safetensors::save(file, inputs.iter().map(|(name, x)| (name, x)))?;
+    Ok(inputs)
 }
 
 pub fn feeds(inputs: &Inputs) -> Result<Vec<Feed>> {

@@ -1,8 +1,9 @@
 //! Models as a server runs them: on ever new shapes, from many threads, and not at all.
 
+use std::process::Command;
 use std::sync::Barrier;
 use std::time::{Duration, Instant};
-use std::{fs, thread};
+use std::{env, fs, thread};
 
 use opsmith::cpu::Cpu;
 use opsmith::{DType, Tensor};
@@ -13,16 +14,26 @@ use crate::models::{Inputs, ORT, feeds, first_output, inputs_of, path_of};
 use crate::python;
 use crate::table::{Choice, duration, megabytes, verdict};
 
+/// Names the one part that this process runs. Each gets its own, since an allocator keeps what earlier work freed.
+const PART: &str = "OPSMITH_SERVICE_PART";
+
 /// Memory counts as flat if the second half of a run adds less than this share.
 const FLAT: f64 = 0.05;
 
 pub fn print_table(is_chosen: Choice<'_>) -> Result<()> {
-    // Those that measure memory come before the allocator has much to spare.
     type Part = fn() -> Result<()>;
     let parts: [(&str, Part); 4] =
-        [("streams", streams), ("shapes", shapes), ("idle", idle), ("callers", callers)];
+        [("shapes", shapes), ("streams", streams), ("idle", idle), ("callers", callers)];
+    if let Ok(wanted) = env::var(PART) {
+        return parts.into_iter().filter(|part| part.0 == wanted).try_for_each(|part| part.1());
+    }
     println!("| work | result | target |\n|---|---|---|");
-    parts.into_iter().filter(|part| is_chosen(part.0)).try_for_each(|part| part.1())
+    for (name, _) in parts.into_iter().filter(|part| is_chosen(part.0)) {
+        if !Command::new(env::current_exe()?).arg("service").env(PART, name).status()?.success() {
+            return Err(format!("{name} failed").into());
+        }
+    }
+    Ok(())
 }
 
 fn print_flatness(name: &str, [half, whole]: [u64; 2]) {
@@ -48,7 +59,6 @@ fn shapes() -> Result<()> {
     let mut random = fastrand::Rng::with_seed(1);
     let mut between = |low: f64, high: f64| (low * ((high + 1.0) / low).powf(random.f64())) as usize;
     let shapes: Vec<_> = (0..1000).map(|_| [between(1.0, 8.0), between(4.0, 128.0)]).collect();
-    opsmith::memory::trim();
     let (path, mut ort, before) = (path_of("minilm"), python(ORT)?, resident::restart_peak()?);
     let (model, first) = (opsmith_onnx::load(&path)?, sentences([3, 7])?);
     ort.model(&path, &feeds(&first)?, false)?;

@@ -150,6 +150,37 @@ fn an_infinity_stays_one_and_stays_in_its_windows() -> Result<()> {
 }
 
 #[test]
+fn an_outlier_swamps_no_neighbour_and_no_other_image() -> Result<()> {
+    let (slide, len) = (Slide::plain(&[3, 3], 1, 1), 24 * 64);
+    let identity = Tensor::from_fn([24, 24, 3, 3], |at| f32::from(at % 9 == 4 && at / 9 % 25 == 0))?;
+    let first = Random::new(1).reals(DType::F32, &[1, 24, 8, 8])?;
+    let alone = conv(&first, &identity, None, &slide, 1)?.to_vec::<f32>()?;
+    for outlier in [1e8, f32::NAN] {
+        let second = Tensor::from_fn([1, 24, 8, 8], |at| if at == 27 { outlier } else { 1.0 })?;
+        let both = conv(&ops::concat(&[&first, &second], 0)?, &identity, None, &slide, 1)?.to_vec::<f32>()?;
+        assert_eq!(both[..len], alone);
+        assert!(outlier.is_nan() || both[len..] == second.to_vec::<f32>()?);
+    }
+    Ok(())
+}
+
+#[test]
+fn an_infinite_weight_meets_the_padding_in_any_number_of_groups() -> Result<()> {
+    for group in [1, 8] {
+        let weight = Tensor::from_fn([group, 1, 3, 3], |at| if at == 0 { f32::INFINITY } else { 1.0 })?;
+        let found = conv(
+            &Tensor::ones(DType::F32, [1, group, 4, 4])?,
+            &weight,
+            None,
+            &Slide::plain(&[3, 3], 1, 1),
+            group,
+        )?;
+        assert!(found.to_vec::<f32>()?[4].is_nan());
+    }
+    Ok(())
+}
+
+#[test]
 fn a_huge_dilation_needs_no_huge_copy() -> Result<()> {
     let (x, weight) = (Tensor::from_fn([1, 1, 20], |at| at as f32)?, Tensor::full(2f32, [1, 1, 3])?);
     let found = ops::conv(&x, &weight, None, &[], &[1 << 30; 2], &[1 << 30], 1, "NOTSET")?;

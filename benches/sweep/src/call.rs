@@ -93,8 +93,11 @@ pub fn check(results: &[Tensor], expected: &[Expected]) -> Outcome<()> {
             DType::BF16 => 8e-2,
             _ => 0.0,
         };
-        let typical = theirs.iter().map(|value| value.abs()).sum::<f64>() / theirs.len() as f64;
-        let agree = |(a, b): &(&f64, &f64)| a == b || (*a - *b).abs() <= tolerance * (b.abs() + typical);
+        let typical = theirs.iter().filter(|value| value.is_finite()).map(|value| value.abs()).sum::<f64>()
+            / theirs.len() as f64;
+        let agree = |(a, b): &(&f64, &f64)| {
+            a == b || b.is_finite() && (*a - *b).abs() <= tolerance * (b.abs() + typical)
+        };
         if let Some((ours, theirs)) = ours.iter().zip(&theirs).find(|pair| !agree(pair)) {
             return Err(format!("an element is {ours}, and PyTorch's is {theirs}").into());
         }

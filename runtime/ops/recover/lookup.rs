@@ -16,7 +16,8 @@ fn recover_lookup(cx: &mut PassContext) -> Result<Changed> {
             continue;
         };
         let classes = table.shape()[0] as i64;
-        let table = quietly(|| ops::pad(&table, 0, &[0, 0, 1, 0]))?;
+        // A sum of products is never -0 here, and adding 0 sees to that.
+        let table = quietly(|| ops::pad(ops::add(&table, 0)?, 0, &[0, 0, 1, 0]))?;
         changed |= replace(graph, root, [indices], |[indices]| {
             let indices = indices.squeeze(-1)?.cast(DType::I64)?;
             let is_class = ops::and(ops::greater_equal(&indices, 0)?, ops::less(&indices, classes)?)?;

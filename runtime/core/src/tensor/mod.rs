@@ -52,7 +52,7 @@ impl Tensor {
         Self::from_reader(dtype, shape, bytes)
     }
 
-    /// As [`from_bytes`](Self::from_bytes), with the next bytes of `reader`, which are not copied again.
+    /// As [`from_bytes`](Self::from_bytes), with the next bytes of `reader`, which go straight to the tensor.
     ///
     /// # Errors
     /// Also if the reader fails, or ends early.

@@ -118,9 +118,11 @@ impl<'a> AnyOutput<'a> {
         if self.dtype != DType::Bool {
             return reader.read_exact(target);
         }
-        let mut bytes = vec![0; target.len()];
-        reader.read_exact(&mut bytes)?;
-        target.iter_mut().zip(bytes).for_each(|(slot, byte)| *slot = u8::from(byte != 0));
+        let mut bytes = [0; 4096];
+        for part in target.chunks_mut(bytes.len()) {
+            reader.read_exact(&mut bytes[..part.len()])?;
+            part.iter_mut().zip(&bytes).for_each(|(slot, &byte)| *slot = u8::from(byte != 0));
+        }
         Ok(())
     }
 }

@@ -11,7 +11,7 @@ use prost::Message;
 use prost::bytes::Bytes;
 use rustc_hash::FxHashSet;
 
-use super::tensor::{read_held, read_sparse};
+use super::tensor::{read_held, read_sparse, read_weight};
 use super::{Attribute, File, Folder, Function, Graph, MAX_NESTING, Node, Opsets, Port, Size, order, proto};
 use crate::error;
 
@@ -134,8 +134,11 @@ impl Decoder<'_> {
         let nodes = self.nodes(proto.nodes, depth)?;
         let factors = right_factors(&nodes);
         let sparse = proto.sparse_initializers.into_iter().map(read_sparse);
-        let initializers =
-            proto.initializers.into_iter().map(|bytes| read_held(bytes, self.folder)).chain(sparse);
+        let initializers = proto
+            .initializers
+            .into_iter()
+            .map(|bytes| read_weight(bytes, self.folder, |name| factors.contains(name)))
+            .chain(sparse);
         let initializers: Vec<_> = initializers
             .map(|read| {
                 let (name, value) = read?;

@@ -35,8 +35,14 @@ impl Folder {
         Ok((Self { model, real: real.unwrap_or_else(|| opened.clone()), opened }, message))
     }
 
-    /// The model's own file, from `offset` on.
-    pub(super) fn model_from(&self, offset: u64) -> Result<&File> {
+    /// The model's own file, at the `len` bytes from `offset`.
+    pub(super) fn model_from(&self, offset: u64, len: u64) -> Result<&File> {
+        if !self.model.metadata().is_ok_and(|file| offset.saturating_add(len) <= file.len()) {
+            return Err(error!(
+                File,
+                "its data is past the end of the file; download or export the model again"
+            ));
+        }
         let sought = (&self.model).seek(SeekFrom::Start(offset));
         sought.map(|_| &self.model).map_err(|cause| error!(File, "cannot read its data: {cause}"))
     }

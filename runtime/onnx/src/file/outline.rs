@@ -33,9 +33,13 @@ struct Reader<'a> {
 impl Reader<'_> {
     /// Copies fields up to `end`, but for those at the end of `path`.
     fn message(&mut self, end: u64, path: &[u64]) -> Option<Vec<u8>> {
-        let mut copy = Vec::new();
+        let (mut copy, mut has_data) = (Vec::new(), false);
         while self.position < end {
             let key = self.number()?;
+            // The last of a repeated field wins, which the parser is left to see to.
+            if path == [key >> 3] && std::mem::replace(&mut has_data, true) {
+                return None;
+            }
             encode_varint(key, &mut copy);
             match key & 7 {
                 0 => encode_varint(self.number()?, &mut copy),

@@ -2,7 +2,8 @@ use std::io::Read;
 use std::sync::Arc;
 
 use opsmith::shape::element_count;
-use opsmith::{DType, Element, Error, Result, Tensor, bf16, f16};
+use opsmith::staging::quietly;
+use opsmith::{DType, Element, Error, Result, Tensor, bf16, f16, ops};
 use opsmith_onnx_format::ElementType;
 use opsmith_onnx_format::proto::kind;
 use prost::Message;
@@ -28,15 +29,24 @@ pub fn read_tensor(bytes: &[u8]) -> Result<(String, Tensor)> {
 
 /// An error is the file's fault.
 pub(crate) fn read_held(bytes: Bytes, folder: Option<&Folder>) -> Result<(String, Held)> {
+    read_weight(bytes, folder, |_| false)
+}
+
+/// The same, but a large matrix in a file gets adjacent columns if its name `is_factor`.
+pub(super) fn read_weight(
+    bytes: Bytes,
+    folder: Option<&Folder>,
+    is_factor: impl Fn(&String) -> bool,
+) -> Result<(String, Held)> {
     let mut proto: proto::Tensor = parse(bytes)?;
     let name = std::mem::take(&mut proto.name);
-    match convert(proto, folder) {
+    match convert(proto, folder, is_factor(&name)) {
         Ok(held) => Ok((name, held)),
         Err(cause) => Err(Error::new(cause.kind(), format!("the tensor {name:?}: {cause}"))),
     }
 }
 
-fn convert(mut proto: proto::Tensor, folder: Option<&Folder>) -> Result<Held> {
+fn convert(mut proto: proto::Tensor, folder: Option<&Folder>, is_factor: bool) -> Result<Held> {
     const EXTERNAL: i32 = 1;
     let shape: Vec<usize> = (proto.dims.iter().map(|&extent| extent.try_into()).collect::<Result<_, _>>())
         .map_err(|_| {
@@ -57,14 +67,20 @@ fn convert(mut proto: proto::Tensor, folder: Option<&Folder>) -> Result<Held> {
             Some((Box::new(file), wanted as u64))
         }
         [.., offset, found] if proto.raw.as_ref().is_some_and(Bytes::is_empty) => {
-            Some((Box::new(folder()?.model_from(offset)?), found))
+            Some((Box::new(folder()?.model_from(offset, found)?), found))
         }
         _ => None,
     };
     let dtype = opsmith_onnx_format::dtype_of(proto.data_type.into());
     match (stored, &dtype) {
         (Some((file, found)), &Ok(dtype)) if dtype != DType::String && found == wanted as u64 => {
-            return Tensor::from_reader(dtype, shape, file).map(Ok);
+            return match shape[..] {
+                [rows, columns] if is_factor && dtype.is_float() && wanted > 4 * BAND_BYTES => {
+                    quietly(|| by_columns(dtype, [rows, columns], file))
+                }
+                _ => Tensor::from_reader(dtype, shape, file),
+            }
+            .map(Ok);
         }
         (Some((file, found)), _) => {
             let mut raw = Vec::new();
@@ -87,6 +103,21 @@ fn convert(mut proto: proto::Tensor, folder: Option<&Folder>) -> Result<Held> {
             Ok(Err(Arc::new(Unheld { cause, attribute: attribute.encode_to_vec().into() })))
         }
     }
+}
+
+/// About how much of a matrix is transposed at a time.
+const BAND_BYTES: usize = 1 << 20;
+
+/// Reads a row-major matrix into one with adjacent columns, and never holds it twice.
+fn by_columns(dtype: DType, [rows, columns]: [usize; 2], mut file: impl Read) -> Result<Tensor> {
+    let step = (BAND_BYTES / (columns * dtype.size())).max(1).next_multiple_of(16);
+    let mut turned = Tensor::zeros(dtype, [columns, rows])?;
+    for first in (0..rows).step_by(step) {
+        let end = rows.min(first + step);
+        let band = Tensor::from_reader(dtype, [end - first, columns], &mut file)?;
+        ops::assign_slice(&mut turned, band.transpose(0, 1)?, &[first as i64], &[end as i64], &[1], &[])?;
+    }
+    turned.transpose(0, 1)
 }
 
 /// Reads a `SparseTensorProto` just far enough to hand it on.
@@ -133,5 +164,5 @@ fn elements(proto: proto::Tensor, dtype: DType, shape: &[usize]) -> Result<Tenso
         _ => listed(proto.int32s),
     };
     check(flat.len(), len, "elements")?;
-    opsmith::staging::quietly(|| flat.cast(dtype))?.reshape(shape)
+    quietly(|| flat.cast(dtype))?.reshape(shape)
 }

@@ -76,3 +76,12 @@ fn a_damaged_file_is_read_as_its_bytes_are() {
     }
     assert!((20..380).contains(&loaded), "{loaded}");
 }
+
+#[test]
+fn the_last_of_two_data_fields_counts() {
+    let weight = header("w", DType::F32, &[4096]).bytes(9, [0; 16384]).bytes(9, []);
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("model.onnx");
+    fs::write(&path, model(17, graph(&[], [node("y = Neg(w)")], &["y"]).bytes(5, weight))).unwrap();
+    assert_fails(load(path), ErrorKind::File, "takes 16384 bytes, but it has 0");
+}

@@ -26,7 +26,8 @@ pub(super) struct Plane<'a, E> {
     bias: E,
 }
 
-pub(super) fn suits<E>(geometry: &Geometry) -> bool {
+pub(super) fn suits<E: Float>(layer: Layer<'_, E>) -> bool {
+    let geometry = layer.geometry;
     let [deep, down, across] = geometry.axes;
     (geometry.inputs, geometry.outputs, deep.input, deep.kernel, deep.output) == (1, 1, 1, 1, 1)
         && (down.stride, across.stride, across.output) == (1, 1, across.input)
@@ -34,6 +35,7 @@ pub(super) fn suits<E>(geometry: &Geometry) -> bool {
         && across.kernel <= down.output
         && geometry.groups >= LEAST_GROUPS
         && padded_len(geometry) <= MOST_BYTES / size_of::<E>()
+        && layer.has_finite_weights()
 }
 
 fn padded_len(geometry: &Geometry) -> usize {

@@ -152,6 +152,13 @@ struct Layer<'a, E> {
     finish: Finish<'a, E>,
 }
 
+impl<E: Float> Layer<'_, E> {
+    /// Whether it makes no difference which taps are multiplied by padding. With no early exit, this is vectorised.
+    fn has_finite_weights(&self) -> bool {
+        self.weight.iter().fold(true, |all, weight| all & (weight.cast::<f32>().abs() < f32::INFINITY))
+    }
+}
+
 impl Call<'_> {
     #[inline(never)]
     fn dispatch<L: Isa>(
@@ -219,7 +226,7 @@ impl Call<'_> {
 fn slide<E: Term + Float>(layer: Layer<'_, E>, cpu: &Cpu, x: &[E], output: &mut [E]) -> Result<()> {
     if patches::suits(layer) {
         patches::run(layer, cpu, x, output)
-    } else if depthwise::suits::<E>(layer.geometry) {
+    } else if depthwise::suits(layer) {
         depthwise::run(layer, cpu, x, output)
     } else if winograd::run(layer, cpu, x, output)? {
         Ok(())

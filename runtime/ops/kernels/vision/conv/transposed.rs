@@ -22,7 +22,8 @@ const ROWS: usize = 24;
 const BLOCK: usize = 24 << 10;
 
 /// The plain convolution that gives the same result with [`turn`]ed weights, if there is one.
-pub(super) fn as_plain<E: Float>(Layer { geometry, weight, .. }: Layer<'_, E>) -> Option<Geometry> {
+pub(super) fn as_plain<E: Float>(layer: Layer<'_, E>) -> Option<Geometry> {
+    let geometry = layer.geometry;
     let axes = geometry.axes.map(|axis| {
         let reach = ((axis.kernel - 1) * axis.dilation) as isize;
         Axis {
@@ -33,10 +34,9 @@ pub(super) fn as_plain<E: Float>(Layer { geometry, weight, .. }: Layer<'_, E>) -
             ..axis
         }
     });
-    // Its padding would turn an infinite weight into NaN.
-    let is_finite = || weight.iter().fold(true, |all, weight| all & weight.cast::<f64>().is_finite());
-    (axes.iter().all(|axis| axis.stride == 1 && axis.before.min(axis.after) >= 0) && is_finite())
-        .then_some(Geometry { axes, ..*geometry })
+    (axes.iter().all(|axis| axis.stride == 1 && axis.before.min(axis.after) >= 0)
+        && layer.has_finite_weights())
+    .then_some(Geometry { axes, ..*geometry })
 }
 
 /// Swaps the input and output channels of each group, and reverses each window.

@@ -1,7 +1,8 @@
 //! Winograd's F(2×2, 3×3), for a 3×3 convolution with many channels: 16 products for each 2×2 tile, in place of 36.
 //!
 //! The input of a block of tiles and a few filters at a time are transformed to 16 points. Each point is then a
-//! matrix product over the channels. The factors are only ±1 and ½, and a result depends only on its own window.
+//! matrix product over the channels. The factors are only ±1 and ½. An image for which that would
+//! lose accuracy is computed directly.
 
 mod transforms;
 
@@ -12,7 +13,7 @@ pub(super) use self::transforms::Transforms;
 use self::transforms::{POINTS, Places};
 use super::geometry::Geometry;
 use super::layout::{Layout, Run};
-use super::{Layer, for_each_image, shares_images};
+use super::{Layer, direct, for_each_image, shares_images};
 use crate::kernels::matmul::matrix::{Matrix, MatrixMut, runs};
 use crate::kernels::matmul::routines::Term;
 use crate::kernels::matmul::streamed::Panels;
@@ -22,6 +23,9 @@ use crate::prelude::*;
 /// With fewer channels on either side, or fewer tiles, the transforms cost more than they save.
 const LEAST_CHANNELS: usize = 24;
 const LEAST_TILES: usize = 12;
+
+/// By how many powers of two an image's largest element may exceed the geometric mean.
+const MOST_SPREAD: u64 = 11;
 
 /// The tiles of a block, for each of which the weights are transformed again.
 const MOST_TILES: usize = 208;
@@ -36,9 +40,13 @@ fn odd_lines(len: usize) -> usize {
     (len.div_ceil(LINE) | 1) * LINE
 }
 
-/// Whether it has written the output. It declines where it would be slower, and gives up on a result that is not
-/// finite, since its differences turn an infinity into NaN.
-pub(super) fn run<E: Term>(layer: Layer<'_, E>, cpu: &Cpu, x: &[E], output: &mut [E]) -> Result<bool> {
+/// Whether it has written the output. It declines where it would be slower.
+pub(super) fn run<E: Term + Float>(
+    layer: Layer<'_, E>,
+    cpu: &Cpu,
+    x: &[E],
+    output: &mut [E],
+) -> Result<bool> {
     let Layer { geometry, loops, .. } = layer;
     let [deep, down, across] = geometry.axes;
     let tiled = |axis: Axis| Axis { kernel: 4, stride: 2, output: axis.output.div_ceil(2), ..axis };
@@ -54,7 +62,7 @@ pub(super) fn run<E: Term>(layer: Layer<'_, E>, cpu: &Cpu, x: &[E], output: &mut
     let evenly = |len: usize, most: usize| len.div_ceil(len.div_ceil(most.max(1)));
     let columns = evenly(tiles.axes[2].output, MOST_TILES);
     let rows = evenly(tiles.axes[1].output, MOST_TILES / columns);
-    let (layout, all_finite) = (&Layout::new(tiles, [1, rows, columns], false), AtomicBool::new(true));
+    let layout = &Layout::new(tiles, [1, rows, columns], false);
     let (axis, step) = match tiles.axes[1].output.div_ceil(rows) {
         bands if bands.is_multiple_of(threads) || bands >= 4 * threads => (1, 2 * rows * across.output),
         // Each thread transforms all of the input, so it gets a single share.
@@ -62,6 +70,13 @@ pub(super) fn run<E: Term>(layer: Layer<'_, E>, cpu: &Cpu, x: &[E], output: &mut
     };
     let (cost, shape) = (loops.products.cost(4 * geometry.inputs), [geometry.outputs, geometry.positions()]);
     for_each_image(cpu, geometry.batch, cost, (x, output), |cpu, _, x, output| {
+        let directly = |output| {
+            direct::run(Layer { geometry: &Geometry { batch: 1, ..*geometry }, ..layer }, cpu, x, output)
+        };
+        if has_outlier(cpu, x) {
+            return directly(output);
+        }
+        let all_finite = AtomicBool::new(true);
         MatrixMut::new(output, shape).split(cpu, axis, step, cost, |share, mut output| {
             let (filters, positions) = if axis == 0 { (share, 0..shape[1]) } else { (0..shape[0], share) };
             let top = positions.start / across.output / 2;
@@ -77,9 +92,26 @@ pub(super) fn run<E: Term>(layer: Layer<'_, E>, cpu: &Cpu, x: &[E], output: &mut
                 }
             }
             Ok(())
-        })
+        })?;
+        // The differences turn an infinity into NaN.
+        if all_finite.into_inner() { Ok(()) } else { directly(output) }
     })?;
-    Ok(all_finite.into_inner())
+    Ok(true)
+}
+
+/// Whether an element is so much larger than the typical one that its rounding would swamp its neighbours, even where
+/// its own weight is 0. Zeros do not count.
+fn has_outlier<E: Element>(cpu: &Cpu, x: &[E]) -> bool {
+    let (mut greatest, mut sum, mut count) = (0, 0u64, 0u64);
+    for part in x.chunks(1 << 20) {
+        let exponents = part.iter().map(|element| element.cast::<f32>().to_bits() >> 23 & 0xff);
+        let own = cpu.autovectorize(
+            #[inline(always)]
+            || exponents.fold((0, 0, 0), |own, next| (next.max(own.0), own.1 + next, own.2 + next.min(1))),
+        );
+        (greatest, sum, count) = (own.0.max(greatest), sum + u64::from(own.1), count + u64::from(own.2));
+    }
+    u64::from(greatest) * count > sum + MOST_SPREAD * count
 }
 
 /// A rectangle of tiles.
