@@ -93,27 +93,19 @@ pub(crate) fn normal_cpu(
     generate(cpu, output, 32, &|first, batch| {
         let pairs = &mut [0.0; BATCH][..batch.len().next_multiple_of(2)];
         fractions(cpu, seed, Stream::Normal, bits, first, pairs);
-        if is_wide {
-            box_muller::<_, f64>(&cpu.baseline(), pairs);
-        } else {
-            box_muller::<_, f32>(&cpu.baseline(), pairs);
+        // The Box-Muller transform. `1 - fraction` is never 0.
+        for pair in pairs.chunks_exact_mut(2) {
+            let (radius, angle) = ((-2.0 * (1.0 - pair[0]).ln()).sqrt(), TAU * pair[1]);
+            let (sin, cos) = if is_wide {
+                angle.sin_cos()
+            } else {
+                let (sin, cos) = (angle as f32).sin_cos();
+                (sin.into(), cos.into())
+            };
+            (pair[0], pair[1]) = (radius * cos, radius * sin);
         }
         batch.iter_mut().zip(pairs).for_each(|(slot, unit)| *slot = mean + std_dev * *unit);
     })
-}
-
-/// Turns pairs of fractions into pairs of standard normal draws. The angles have the precision of `E`.
-fn box_muller<L: Isa, E: Float>(_: &Simd<L>, pairs: &mut [f64]) {
-    for pairs in pairs.chunks_mut(2 * L::X4::LEN) {
-        let (low, high) = pairs.split_at_mut(L::X4::LEN.min(pairs.len()));
-        let (first, second) = Value::<L::X4, f64>::load(low).deinterleave(Value::load(high));
-        // `1 - first` is never 0.
-        let radius = (Value::splat(-2.0) * (Value::splat(1.0) - first).ln()).sqrt();
-        let angle = (Value::splat(TAU) * second).cast::<E>();
-        let draws = (radius * angle.cos().cast()).interleave(radius * angle.sin().cast());
-        draws.0.store(low);
-        draws.1.store(high);
-    }
 }
 
 /// The bits of a fraction, if the moments can be used.

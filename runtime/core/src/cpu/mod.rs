@@ -41,7 +41,7 @@ pub(crate) use tiling::Grid;
 
 use crate::memory::Scratch;
 use crate::op::Param;
-use crate::simd::{Baseline, Isa, Lanes, Middle, SimdLevel};
+use crate::simd::{Isa, Lanes, Middle, SimdLevel};
 use crate::{DType, Element, Number, Result};
 
 /// What a kernel may use of the processor: threads and working memory.
@@ -85,12 +85,6 @@ impl Cpu {
             SimdLevel::Baseline => work(),
             _ => <Middle as Isa>::X1::vectorize(work),
         }
-    }
-
-    /// The lanes that every processor has, for results that must not depend on the SIMD level.
-    #[inline]
-    pub fn baseline(&self) -> Simd<impl Isa + use<>> {
-        Simd::<Baseline>(*self, PhantomData)
     }
 }
 
