@@ -4,7 +4,7 @@
 use std::cell::OnceCell;
 use std::path::{Path, PathBuf};
 
-use opsmith::{DType, Tensor, safetensors};
+use opsmith::{DType, Tensor};
 use opsmith_onnx::Model;
 use opsmith_onnx::test_data::data_sets;
 use peers::{Feed, Input, Prepared, Result};
@@ -52,10 +52,10 @@ pub fn path_of(model: &str) -> PathBuf {
 pub fn inputs_of(path: &Path, set: usize) -> Result<Inputs> {
     let file = in_checkout("target/benches/inputs.safetensors");
     if peak::asked_for().is_some() {
-        return Ok(safetensors::load(file)?.into_iter().collect());
+        return Ok(opsmith::file::load(file)?.into_iter().collect());
     }
     let inputs = data_sets(&path.with_file_name(""), &opsmith_onnx::load(path)?)?.swap_remove(set).inputs;
-    safetensors::save(file, inputs.iter().map(|(name, x)| (name, x)))?;
+    opsmith::file::save(file, inputs.iter().map(|(name, x)| (name, x)))?;
     Ok(inputs)
 }
 
