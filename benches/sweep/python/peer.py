@@ -89,9 +89,13 @@ def load(case: Case, folder: Path) -> tuple[dict[str, Any], Callable[[], Any]]:
         results = call()
     except NotImplementedError:
         return {"unsupported": True}, call
-    if isinstance(results, torch.Tensor) and results.dtype == torch.float16 and results.isinf().any():
-        # PyTorch can overflow on the way to a finite half, as in a long `logsumexp`.
-        results = case.torch(*(x.float() if x.is_floating_point() else x for x in tensors)).half()
+    if isinstance(results, torch.Tensor) and results.is_floating_point():
+        # PyTorch overflows on the way to a finite half in a long `logsumexp`, and its long products drift.
+        overflows = results.dtype == torch.float16 and results.isinf().any()
+        if overflows or (case.op == "prod" and results.dtype == torch.float32):
+            results = case.torch(*(x.double() if x.is_floating_point() else x for x in tensors)).to(
+                results.dtype
+            )
     expected = []
     for index, result in enumerate(results if isinstance(results, tuple) else [results]):
         step = result.numel() // COMPARED | 1
