@@ -1,6 +1,6 @@
 //! Cuts a call on tensors into products of two matrices.
 
-use super::halves::{self, HalfProduct};
+use super::halves;
 use super::matrix::{Base, Matrix, MatrixMut};
 use super::product::{CACHED_BYTES, Finish, Product};
 use super::routines::{Routines, Term};
@@ -75,7 +75,11 @@ impl Call<'_> {
             let bias = bias.map(|bias| bias.typed::<f32>()?.contiguous(cpu)).transpose()?;
             let (rows, base) = (a.len() / depth, bias.as_deref().map_or(Base::Zero, Base::Bias));
             let output = MatrixMut::new(output.typed()?.into_slice(), [rows, columns]);
-            HalfProduct { routines, a: Matrix::dense(&a, [rows, depth]), b, base, finish }.run(cpu, output)
+            halves::run(
+                Product { routines, a: Matrix::dense(&a, [rows, depth]), b, base, finish },
+                cpu,
+                output,
+            )
         })
     }
 

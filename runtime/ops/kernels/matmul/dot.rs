@@ -7,7 +7,7 @@ use super::tile::Ahead;
 use crate::prelude::*;
 
 /// How many columns share each load from `a`. No value has fewer lanes.
-const GROUP: usize = 4;
+pub(super) const GROUP: usize = 4;
 
 pub(super) fn run<E: Term>(product: Product<'_, E>, cpu: &Cpu, output: MatrixMut<'_, E>) -> Result<()> {
     let Product { routines, mut a, b, base, finish } = product;

@@ -52,10 +52,10 @@ impl<E: Element> Finish<'_, E> {
 
 /// `finish(base + a b)`. No matrix is empty.
 #[derive(Clone, Copy)]
-pub(crate) struct Product<'a, E> {
+pub(crate) struct Product<'a, E, B = E> {
     pub routines: &'a Routines<E>,
     pub a: Matrix<'a, E>,
-    pub b: Matrix<'a, E>,
+    pub b: Matrix<'a, B>,
     pub base: Base<'a, E>,
     pub finish: Finish<'a, E>,
 }

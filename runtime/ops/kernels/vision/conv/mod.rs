@@ -1,6 +1,6 @@
 //! `conv`, `conv_activated` and `conv_transpose`.
 //!
-//! [`slide`] picks a way by the shapes alone. [`direct`] can compute any convolution, and the others are faster
+//! [`slide`] picks a way, never by the threads. [`direct`] can compute any convolution, and the others are faster
 //! for some. Only the loops in [`Loops`] are compiled for each SIMD level.
 
 mod depthwise;
